@@ -1,0 +1,232 @@
+/* Tenon's C API: load a model, make a session, set inputs, run, read outputs.
+ *
+ * A function that can fail returns a tenon_status, and tenon_last_error() then gives the cause.
+ * Options and sessions are used by one thread at a time; a model and a plugin list by any number.
+ * Structs that the library returns belong to the object that they came from, and grow only at their
+ * end. Statuses, dtypes and tenon_tensor are shared with the plugin ABI. */
+#ifndef TENON_TENON_H
+#define TENON_TENON_H
+
+#include <tenon/plugin.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct tenon_options tenon_options;
+typedef struct tenon_model tenon_model;
+typedef struct tenon_session tenon_session;
+typedef struct tenon_plugins tenon_plugins;
+
+/* "major.minor.patch" */
+TENON_EXPORT const char* tenon_version(void);
+/* The message of this thread's latest failure; valid until its next. */
+TENON_EXPORT const char* tenon_last_error(void);
+/* "invalid input" */
+TENON_EXPORT const char* tenon_status_name(tenon_status status);
+/* "float32" */
+TENON_EXPORT const char* tenon_dtype_name(tenon_dtype dtype);
+/* 0 for a number that is no dtype. */
+TENON_EXPORT size_t tenon_dtype_bits(tenon_dtype dtype);
+
+/* ---- Options --------------------------------------------------------------------------------- */
+
+TENON_EXPORT tenon_status tenon_options_create(tenon_options** options);
+TENON_EXPORT void tenon_options_destroy(tenon_options* options);
+
+/* Keys are the command line's flags. Those marked + add to a list; the others replace.
+ *
+ *   backends      "a,b": preference order; the default CPU backends follow unless `strict`
+ *   strict        "true" or "false": a step outside `backends` is an error, shape arithmetic aside
+ *   threads       "4"; "0", the default, is one for each CPU that the process may use
+ *   precision     "fp32", "fp16" or "bf16"
+ *   shape       + "NAME=1x3x224x224": the likeliest shape of an input; other shapes still run
+ *   plugin-dir  + a folder to search before TENON_PLUGIN_PATH and the library's own
+ *   cache-dir     a folder for tuning results; without one, nothing is written
+ *   tune          "off", "fast" or "exhaustive"
+ *   simplify      "true" or "false": rewrite and fuse the graph
+ *   tap         + the name of an intermediate value, which becomes a further output
+ *   seed          a whole number for the random ops that have no seed of their own */
+TENON_EXPORT tenon_status tenon_options_set(tenon_options* options, const char* key,
+                                            const char* value);
+
+/* Receives notices from the library and its plugins, on any thread, for as long as a model that was
+ * loaded with these options lives. Without one they are dropped. */
+typedef void (*tenon_log_callback)(void* user_data, tenon_log_level level, const char* text);
+TENON_EXPORT tenon_status tenon_options_set_log(tenon_options* options, tenon_log_callback callback,
+                                                void* user_data);
+
+/* ---- Models ---------------------------------------------------------------------------------- */
+
+/* `options` may be NULL. The file is mapped and must not change while the model lives. */
+TENON_EXPORT tenon_status tenon_model_load(const char* path, const tenon_options* options,
+                                           tenon_model** model);
+/* The bytes are not needed after the call. A model with external data must be loaded by path. */
+TENON_EXPORT tenon_status tenon_model_load_bytes(const void* bytes, size_t size,
+                                                 const tenon_options* options, tenon_model** model);
+/* Sessions keep their model alive, so the two may be destroyed in either order. */
+TENON_EXPORT void tenon_model_destroy(tenon_model* model);
+
+/* An input or output. */
+typedef struct tenon_port {
+  size_t struct_size;
+  const char* name;
+  tenon_dtype dtype;
+  int32_t rank; /* the rank and any dimension may be TENON_UNKNOWN */
+  const int64_t* dims;
+  const char* const* dim_names; /* "batch" for a symbolic dimension, else "" */
+  int32_t hint_rank;            /* the `shape` option, else the default hint */
+  const int64_t* hint_dims;
+} tenon_port;
+
+typedef struct tenon_property {
+  size_t struct_size;
+  const char* key;
+  const char* value;
+} tenon_property;
+
+/* Each indexed getter in this header returns NULL past its count. */
+TENON_EXPORT size_t tenon_model_input_count(const tenon_model* model);
+TENON_EXPORT const tenon_port* tenon_model_input(const tenon_model* model, size_t index);
+TENON_EXPORT size_t tenon_model_output_count(const tenon_model* model);
+TENON_EXPORT const tenon_port* tenon_model_output(const tenon_model* model, size_t index);
+TENON_EXPORT size_t tenon_model_metadata_count(const tenon_model* model);
+TENON_EXPORT const tenon_property* tenon_model_metadata(const tenon_model* model, size_t index);
+TENON_EXPORT size_t tenon_model_thread_count(const tenon_model* model);
+
+/* ---- Steps: who runs what -------------------------------------------------------------------- */
+
+typedef struct tenon_refusal {
+  size_t struct_size;
+  const char* backend;
+  const char* reason;
+} tenon_refusal;
+
+typedef struct tenon_step {
+  size_t struct_size;
+  const char* name;
+  const char* op;      /* as the kernel sees it: "Conv", "Elementwise", "Raster" */
+  const char* sources; /* the model's ops that it stands for: "Conv+Add+Relu" */
+  const char* backend; /* "core" for control flow, which needs no kernel */
+  const char* kernel;
+  const char* format; /* of output 0: "plain", "channels-last", "blocked16" */
+  tenon_dtype dtype;  /* of output 0 */
+  /* Nonzero for shape arithmetic, which is done once for each set of shapes and not in a run. */
+  int32_t at_resize;
+  int32_t depth; /* how many branches and loop bodies enclose it */
+  /* These two are for the hint shapes, and "" where data decides. A Raster's algorithm is its way:
+   * "alias", "composed", "in-place", "blit", "convert", "fused" or "general". */
+  const char* algorithm;
+  const char* shape; /* of output 0: "1x64x56x56" */
+  size_t input_count; /* names of values; "" for an omitted one */
+  const char* const* inputs;
+  size_t output_count;
+  const char* const* outputs;
+  size_t refusal_count;
+  const tenon_refusal* const* refusals;
+} tenon_step;
+
+/* The steps in order. The first call plans the model at its hint shapes; `*steps` is the model's. */
+TENON_EXPORT tenon_status tenon_model_steps(const tenon_model* model,
+                                            const tenon_step* const** steps, size_t* count);
+
+/* ---- Sessions -------------------------------------------------------------------------------- */
+
+TENON_EXPORT tenon_status tenon_session_create(const tenon_model* model, tenon_session** session);
+TENON_EXPORT void tenon_session_destroy(tenon_session* session);
+
+/* Binds row-major elements, aligned to their size, to an input. They are not copied: each run reads
+ * them, until the input is bound again. They may be an output of this session's latest run. */
+TENON_EXPORT tenon_status tenon_session_set_input(tenon_session* session, const char* name,
+                                                  tenon_dtype dtype, size_t rank,
+                                                  const int64_t* dims, const void* data);
+
+/* With shapes that it has seen before, this allocates nothing. A failed run leaves the session
+ * usable. */
+TENON_EXPORT tenon_status tenon_session_run(tenon_session* session);
+
+/* A result of the latest run: plain, dense, at offset 0, and valid until the next run. NULL if that
+ * run failed or there was none. */
+TENON_EXPORT const tenon_tensor* tenon_session_output(const tenon_session* session, size_t index);
+
+/* Valid during the callback. Tensors are as the kernel sees them: in any format, strided, or without
+ * memory (a packed weight); tenon_tensor_read makes sense of them. Omitted operands are NULL. */
+typedef struct tenon_step_event {
+  size_t struct_size;
+  size_t step; /* an index into tenon_model_steps */
+  const char* name;
+  const char* op;
+  const char* backend;
+  size_t input_count;
+  const tenon_tensor* const* inputs;
+  size_t output_count;
+  const tenon_tensor* const* outputs;
+  double flops;   /* arithmetic by the op's definition; 0 for data movement */
+  double seconds; /* 0 before the step */
+} tenon_step_event;
+
+/* Returns 0 to go on. Anything else stops the run, which fails with TENON_ERROR_CANCELLED. */
+typedef int32_t (*tenon_step_callback)(void* user_data, const tenon_step_event* event);
+
+/* Either may be NULL. They are called on the running thread, around each kernel that runs. */
+TENON_EXPORT tenon_status tenon_session_set_callbacks(tenon_session* session,
+                                                      tenon_step_callback before,
+                                                      tenon_step_callback after, void* user_data);
+
+/* Copies a tensor's elements to `target` in row-major order; `size` is its capacity in bytes. */
+TENON_EXPORT tenon_status tenon_tensor_read(const tenon_tensor* tensor, void* target, size_t size);
+
+/* Reads a serialised ONNX TensorProto (a .pb file) into a tensor that the caller destroys. */
+TENON_EXPORT tenon_status tenon_tensor_parse_onnx(const void* bytes, size_t size,
+                                                  tenon_tensor** tensor);
+TENON_EXPORT void tenon_tensor_destroy(tenon_tensor* tensor);
+
+/* ---- Plugins --------------------------------------------------------------------------------- */
+
+typedef struct tenon_kernel_info {
+  size_t struct_size;
+  const char* name;
+  const char* op;
+  tenon_dtype dtype;
+  const char* format;
+  int32_t priority;
+} tenon_kernel_info;
+
+typedef struct tenon_backend_info {
+  size_t struct_size;
+  const char* name;
+  const char* path;
+  const char* plugin;
+  const char* version;
+  const char* device;
+  size_t kernel_count;
+  const tenon_kernel_info* const* kernels;
+} tenon_backend_info;
+
+/* A file that is no usable plugin, or a backend that is shadowed or cannot start. */
+typedef struct tenon_skipped_plugin {
+  size_t struct_size;
+  const char* path;
+  const char* reason;
+} tenon_skipped_plugin;
+
+typedef struct tenon_plugin_report {
+  size_t struct_size;
+  size_t folder_count; /* where the library looked, in order */
+  const char* const* folders;
+  size_t backend_count;
+  const tenon_backend_info* const* backends;
+  size_t skipped_count;
+  const tenon_skipped_plugin* const* skipped;
+} tenon_plugin_report;
+
+/* Finds plugins as loading a model would, and starts every backend. `options` may be NULL. */
+TENON_EXPORT tenon_status tenon_plugins_find(const tenon_options* options, tenon_plugins** plugins);
+TENON_EXPORT const tenon_plugin_report* tenon_plugins_report(const tenon_plugins* plugins);
+TENON_EXPORT void tenon_plugins_destroy(tenon_plugins* plugins);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* TENON_TENON_H */

@@ -1,0 +1,97 @@
+// The C++ way to write a plugin: TENON_PLUGIN, and registration of backends, kernels and ops.
+// Header-only, and nothing of it crosses the ABI.
+#pragma once
+
+#include <tenon/plugin.h>
+#include <tenon/sdk/context.hpp>
+#include <tenon/sdk/kernel.hpp>
+
+#include <optional>
+#include <string>
+#include <utility>
+
+namespace tenon::sdk {
+
+/// A named set of kernels, which users pick with `--backends`.
+class Backend {
+ public:
+  Backend(const tenon_host& host, std::string name) : host_(&host), name_(std::move(name)) {}
+
+  /// kernel.hpp describes the class.
+  template <class Kernel>
+  void add_kernel(const char* op, tenon_dtype dtype, tenon_format format = TENON_FORMAT_PLAIN,
+                  int32_t priority = 0) {
+    const tenon_creator creator = make_creator<Kernel>(op, dtype, format, priority);
+    host_->add_creator(host_, name_.c_str(), &creator);
+  }
+
+ private:
+  const tenon_host* host_;
+  std::string name_;
+};
+
+/// The host remembers a registration that it rejects and reports it, so nothing here returns one.
+class Plugin {
+ public:
+  /// Starts a backend and describes its device, or throws with the reason why it cannot start.
+  using Open = std::string (*)();
+
+  Plugin(const tenon_host& host, const char* name, const char* version)
+      : host_(&host), name_(name) {
+    const tenon_plugin_info info{sizeof info, TENON_ABI_MAJOR, TENON_ABI_MINOR, name, version};
+    const tenon_status status = host.declare(&host, &info);
+    if (status != TENON_OK) fail(status, "the host refused the plugin");
+  }
+
+  Backend add_backend(const char* name, tenon_backend_kind kind = TENON_BACKEND_CPU,
+                      Open open = nullptr) {
+    const tenon_backend backend{sizeof backend, name, kind, reinterpret_cast<void*>(open),
+                                open == nullptr ? nullptr : open_backend};
+    host_->add_backend(host_, &backend);
+    return {*host_, name};
+  }
+
+  /// Adds to a CPU backend with the plugin's own name.
+  template <class Kernel>
+  void add_kernel(const char* op, tenon_dtype dtype, tenon_format format = TENON_FORMAT_PLAIN,
+                  int32_t priority = 0) {
+    if (!own_backend_) own_backend_ = add_backend(name_);
+    own_backend_->add_kernel<Kernel>(op, dtype, format, priority);
+  }
+
+  /// `rule(const ShapeContext&)` states each output. tenon_op explains the last two arguments.
+  template <class Rule>
+  void define_op(const char* name, Rule rule, uint32_t flags = 0, uint64_t shaping_inputs = 0) {
+    // The host keeps the rule for the life of the process.
+    auto* kept = new Rule(std::move(rule));
+    const tenon_op op{sizeof op, name, flags, shaping_inputs, kept, infer<Rule>};
+    if (host_->define_op(host_, &op) != TENON_OK) delete kept;
+  }
+
+ private:
+  static tenon_status open_backend(void* open, char* device, size_t size, tenon_error* error) {
+    return guard(error, [&] { device[reinterpret_cast<Open>(open)().copy(device, size - 1)] = 0; });
+  }
+
+  template <class Rule>
+  static tenon_status infer(void* rule, const tenon_shape_context* raw, tenon_error* error) {
+    return guard(error, [&] { (*static_cast<const Rule*>(rule))(ShapeContext(*raw)); });
+  }
+
+  const tenon_host* host_;
+  const char* name_;
+  std::optional<Backend> own_backend_;
+};
+
+}  // namespace tenon::sdk
+
+/// Defines the entry point. The block that follows registers through the Plugin called `plugin`.
+#define TENON_PLUGIN(name, version, plugin)                                                \
+  static void tenon_register_plugin(::tenon::sdk::Plugin&);                                \
+  extern "C" tenon_status tenon_plugin_entry(const tenon_host* host, tenon_error* error) { \
+    return ::tenon::sdk::guard(error, [&] {                                                \
+      ::tenon::sdk::Plugin registrar(*host, name, version);                                \
+      tenon_register_plugin(registrar);                                                    \
+    });                                                                                    \
+  }                                                                                        \
+  static void tenon_register_plugin(::tenon::sdk::Plugin& plugin) // NOLINT(bugprone-macro-parentheses)
