@@ -254,6 +254,7 @@ typedef struct tenon_operand {
   int32_t hint_rank;
   const int64_t* hint_dims;
   int32_t is_constant;
+  size_t id; /* equal wherever one value appears in the nodes of one call */
 } tenon_operand;
 
 typedef struct tenon_node {
@@ -276,6 +277,11 @@ typedef struct tenon_node {
    * input or if memory runs out. May cost a copy, so `accept` should leave weights alone. */
   const void* (*constant)(const struct tenon_node* node, size_t input);
   void* host_data;
+  /* For the op "Subgraph": the nodes that it stands for, in running order. */
+  size_t part_count;
+  const struct tenon_node* const* parts;
+  /* In `prepare`: the tuning candidate to make, or NULL for the kernel's own choice. */
+  const char* candidate;
 } tenon_node;
 
 /* ---- The environment that the host lends ----------------------------------------------------- */
@@ -296,6 +302,8 @@ typedef struct tenon_environment {
                        void* data);
   /* Any thread. */
   void (*log)(const struct tenon_environment* environment, tenon_log_level level, const char* text);
+  /* The host's table for an extension, or NULL. Any thread. */
+  const void* (*extension)(const struct tenon_environment* environment, const char* name);
   void* host_data;
 } tenon_environment;
 
@@ -364,8 +372,8 @@ typedef struct tenon_creator {
   uint32_t flags;
   void* user_data; /* must stay valid for the life of the process */
 
-  /* Accepts the node on the terms in `offer`, or declines with TENON_ERROR_UNSUPPORTED and a reason.
-   * Cheap and free of side effects. Any thread. */
+  /* Accepts the node on the terms in `offer`, or declines with TENON_ERROR_UNSUPPORTED and a
+   * reason. Cheap and free of side effects. Any thread. */
   tenon_status (*accept)(void* user_data, const tenon_node* node,
                          const tenon_environment* environment, tenon_offer* offer,
                          tenon_error* error);
@@ -382,7 +390,71 @@ typedef struct tenon_creator {
   /* Each undoes one successful `resize` or `prepare`, states first. Any thread. */
   void (*release_state)(const void* kernel, void* state);
   void (*release)(void* kernel);
+  /* The creator's table for an extension, valid for the life of the process, or NULL. */
+  const void* (*extension)(void* user_data, const char* name);
 } tenon_creator;
+
+/* ---- Extension: tune (a creator's) ----------------------------------------------------------- */
+
+#define TENON_EXTENSION_TUNE "tenon.tune/1"
+
+typedef int32_t tenon_tune_effort;
+enum { TENON_TUNE_OFF = 0, TENON_TUNE_FAST = 1, TENON_TUNE_EXHAUSTIVE = 2 };
+
+typedef struct tenon_candidates {
+  size_t struct_size;
+  tenon_tune_effort effort;
+  void (*add)(const struct tenon_candidates* candidates, const char* name);
+  void* host_data;
+} tenon_candidates;
+
+/* The host prepares each candidate, times it at the hint shapes and remembers the fastest. */
+typedef struct tenon_tune {
+  size_t struct_size;
+  /* Names the ways to run an accepted node; each must run every shape. Any thread. */
+  tenon_status (*list)(void* user_data, const tenon_node* node,
+                       const tenon_environment* environment, const tenon_candidates* candidates,
+                       tenon_error* error);
+} tenon_tune;
+
+/* ---- Extension: subgraph (of a creator for the op "Subgraph") -------------------------------- */
+
+#define TENON_EXTENSION_SUBGRAPH "tenon.subgraph/1"
+
+typedef struct tenon_graph {
+  size_t struct_size;
+  size_t node_count;
+  const tenon_node* const* nodes; /* in running order, with their epilogues */
+  /* Proposes nodes, by rising index, as one kernel. Proposals may overlap. */
+  void (*propose)(const struct tenon_graph* graph, size_t count, const size_t* nodes);
+  void* host_data;
+} tenon_graph;
+
+/* Each proposal that can run as one step becomes a node with those parts. Its inputs are the values
+ * that the parts read from outside, in order of first use, and its outputs those that are needed
+ * outside, in order of making. The creator is asked about it as about any node, and the proposals
+ * that save most against their parts are taken. */
+typedef struct tenon_subgraph {
+  size_t struct_size;
+  /* Free of side effects. Any thread. */
+  tenon_status (*find)(void* user_data, const tenon_graph* graph, tenon_error* error);
+} tenon_subgraph;
+
+/* ---- Extension: store (the host's) ----------------------------------------------------------- */
+
+#define TENON_EXTENSION_STORE "tenon.store/1"
+
+/* Keeps what is costly to make. The host adds the plugin, its version and the device to each key,
+ * and may forget an entry at any time. Any thread. */
+typedef struct tenon_store {
+  size_t struct_size;
+  /* The bytes under `key`, aligned to 64 and valid while the model lives; NULL if there are none.
+   */
+  const void* (*find)(const tenon_environment* environment, const char* key, size_t* size);
+  /* Copies the bytes. */
+  void (*put)(const tenon_environment* environment, const char* key, const void* bytes,
+              size_t size);
+} tenon_store;
 
 /* ---- Custom ops ------------------------------------------------------------------------------ */
 

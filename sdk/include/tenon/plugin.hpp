@@ -94,4 +94,5 @@ class Plugin {
       tenon_register_plugin(registrar);                                                    \
     });                                                                                    \
   }                                                                                        \
-  static void tenon_register_plugin(::tenon::sdk::Plugin& plugin) // NOLINT(bugprone-macro-parentheses)
+  static void tenon_register_plugin(                                                       \
+      ::tenon::sdk::Plugin& plugin)  // NOLINT(bugprone-macro-parentheses)

@@ -117,7 +117,7 @@ typedef struct tenon_step {
   /* These two are for the hint shapes, and "" where data decides. A Raster's algorithm is its way:
    * "alias", "composed", "in-place", "blit", "convert", "fused" or "general". */
   const char* algorithm;
-  const char* shape; /* of output 0: "1x64x56x56" */
+  const char* shape;  /* of output 0: "1x64x56x56" */
   size_t input_count; /* names of values; "" for an omitted one */
   const char* const* inputs;
   size_t output_count;
@@ -126,7 +126,8 @@ typedef struct tenon_step {
   const tenon_refusal* const* refusals;
 } tenon_step;
 
-/* The steps in order. The first call plans the model at its hint shapes; `*steps` is the model's. */
+/* The steps in order. The first call plans the model at its hint shapes; `*steps` is the model's.
+ */
 TENON_EXPORT tenon_status tenon_model_steps(const tenon_model* model,
                                             const tenon_step* const** steps, size_t* count);
 
@@ -149,8 +150,9 @@ TENON_EXPORT tenon_status tenon_session_run(tenon_session* session);
  * run failed or there was none. */
 TENON_EXPORT const tenon_tensor* tenon_session_output(const tenon_session* session, size_t index);
 
-/* Valid during the callback. Tensors are as the kernel sees them: in any format, strided, or without
- * memory (a packed weight); tenon_tensor_read makes sense of them. Omitted operands are NULL. */
+/* Valid during the callback. Tensors are as the kernel sees them: in any format, strided, or
+ * without memory (a packed weight); tenon_tensor_read makes sense of them. Omitted operands are
+ * NULL. */
 typedef struct tenon_step_event {
   size_t struct_size;
   size_t step; /* an index into tenon_model_steps */

@@ -33,7 +33,8 @@ struct Float16 {
     const uint32_t magnitude = bits & 0x7FFFU;
     uint32_t word = (magnitude << 13) + ((127U - 15U) << 23);
     if (magnitude >= 0x7C00U) word |= 0x7F800000U;
-    if (magnitude < 0x400U) word = std::bit_cast<uint32_t>(static_cast<float>(magnitude) * 0x1p-24F);
+    if (magnitude < 0x400U)
+      word = std::bit_cast<uint32_t>(static_cast<float>(magnitude) * 0x1p-24F);
     return std::bit_cast<float>(word | ((bits & 0x8000U) << 16));
   }
 

@@ -9,6 +9,11 @@
 //     Kernel(const Node&);  or  Kernel(const Node&, const Environment&);   // once a model
 //     State resize(ResizeContext&) const;                  // once a plan; may return void
 //     void run(RunContext&, const State&) const;           // or run(RunContext&)
+//
+//     // For `--tune`: the constructor then finds one of these in Node::candidate().
+//     static std::vector<std::string> candidates(const Node&, const Environment&,
+//                                                tenon_tune_effort);
+//     static void find(const Graph&);                      // for the op "Subgraph"
 //   };
 #pragma once
 
@@ -22,7 +27,8 @@ namespace tenon::sdk {
 namespace detail {
 
 template <class Kernel>
-concept Resizes = requires(const Kernel& kernel, ResizeContext& context) { kernel.resize(context); };
+concept Resizes =
+    requires(const Kernel& kernel, ResizeContext& context) { kernel.resize(context); };
 
 template <class Kernel>
 struct StateOf {
@@ -90,6 +96,31 @@ struct Thunks {
   }
 
   static void release(void* kernel) { delete static_cast<Kernel*>(kernel); }
+
+  static tenon_status list(void* /*user_data*/, const tenon_node* node,
+                           const tenon_environment* environment, const tenon_candidates* raw,
+                           tenon_error* error) {
+    return guard(error, [&] {
+      const auto names = Kernel::candidates(Node(*node), Environment(*environment), raw->effort);
+      for (const std::string& name : names) raw->add(raw, name.c_str());
+    });
+  }
+
+  static tenon_status find(void* /*user_data*/, const tenon_graph* graph, tenon_error* error) {
+    return guard(error, [&] { Kernel::find(Graph(*graph)); });
+  }
+
+  static const void* extension(void* /*user_data*/, [[maybe_unused]] const char* name) {
+    if constexpr (requires { &Kernel::candidates; }) {
+      static constexpr tenon_tune table{sizeof table, list};
+      if (std::string_view(name) == TENON_EXTENSION_TUNE) return &table;
+    }
+    if constexpr (requires(const Graph& graph) { Kernel::find(graph); }) {
+      static constexpr tenon_subgraph table{sizeof table, find};
+      if (std::string_view(name) == TENON_EXTENSION_SUBGRAPH) return &table;
+    }
+    return nullptr;
+  }
 };
 
 }  // namespace detail
@@ -107,6 +138,7 @@ tenon_creator make_creator(const char* op, tenon_dtype dtype, tenon_format forma
   creator.prepare = Thunks::prepare;
   creator.run = Thunks::run;
   creator.release = Thunks::release;
+  creator.extension = Thunks::extension;
   if constexpr (requires { *Kernel::name; }) creator.name = Kernel::name;
   if constexpr (requires { Kernel::takes_epilogue; }) {
     creator.flags = Kernel::takes_epilogue ? TENON_CREATOR_EPILOGUE : 0;

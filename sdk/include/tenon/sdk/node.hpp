@@ -22,6 +22,8 @@ class Operand {
   tenon_dtype dtype() const { return raw_->dtype; }
   tenon_format format() const { return raw_->format; }
   bool is_constant() const { return raw_->is_constant != 0; }
+  /// Equal wherever one value appears in the nodes of one call.
+  size_t id() const { return raw_->id; }
   /// May be TENON_UNKNOWN.
   int32_t rank() const { return raw_->rank; }
   /// Empty if the rank is unknown; any entry may be TENON_UNKNOWN.
@@ -61,7 +63,8 @@ class Node {
   std::span<const T> constant(size_t i) const {
     const Operand operand = input(i);
     if (!operand.is_constant() || operand.dtype() != dtype_of<T>) {
-      fail(TENON_ERROR_UNSUPPORTED, "input ", i, " is not a ", dtype_name(dtype_of<T>), " constant");
+      fail(TENON_ERROR_UNSUPPORTED, "input ", i, " is not a ", dtype_name(dtype_of<T>),
+           " constant");
     }
     const void* data = raw_->constant(raw_, i);
     if (data == nullptr) throw std::bad_alloc();
@@ -70,6 +73,13 @@ class Node {
 
   /// Elementwise's expression, or another op's epilogue; empty if it has none.
   Expression expression() const { return {raw_->instructions, raw_->instruction_count}; }
+
+  /// For the op "Subgraph": the nodes that it stands for, in running order.
+  size_t part_count() const { return raw_->part_count; }
+  Node part(size_t i) const { return Node(*raw_->parts[i]); }
+
+  /// In a kernel's constructor: the tuning candidate to make; empty for the kernel's own choice.
+  std::string_view candidate() const { return raw_->candidate == nullptr ? "" : raw_->candidate; }
 
   bool has_attribute(std::string_view name) const { return find(name) != nullptr; }
 
@@ -125,6 +135,23 @@ class Node {
   }
 
   const tenon_node* raw_;
+};
+
+/// The nodes among which a Subgraph kernel looks for work, in running order.
+class Graph {
+ public:
+  explicit Graph(const tenon_graph& raw) : raw_(&raw) {}
+
+  size_t size() const { return raw_->node_count; }
+  Node node(size_t i) const { return Node(*raw_->nodes[i]); }
+
+  /// Proposes nodes, by rising index, as one kernel; tenon_subgraph says what follows.
+  void propose(std::span<const size_t> nodes) const {
+    raw_->propose(raw_, nodes.size(), nodes.data());
+  }
+
+ private:
+  const tenon_graph* raw_;
 };
 
 /// A creator's terms for a node; tenon_offer gives the terms that it starts with.

@@ -88,8 +88,8 @@ class Tensor {
   T* data() const {
     constexpr tenon_dtype wanted = dtype_of<std::remove_const_t<T>>;
     if (dtype() != wanted) {
-      fail(TENON_ERROR_UNSUPPORTED, "the kernel takes ", dtype_name(wanted), " where the model has ",
-           dtype_name(dtype()));
+      fail(TENON_ERROR_UNSUPPORTED, "the kernel takes ", dtype_name(wanted),
+           " where the model has ", dtype_name(dtype()));
     }
     return reinterpret_cast<T*>(bytes());
   }

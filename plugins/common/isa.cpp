@@ -1,0 +1,80 @@
+// Finds the instruction set to use and names the processor.
+#include "common/isa.hpp"
+
+#include <tenon/sdk/error.hpp>
+
+#include <array>
+#include <cstdlib>
+#include <fstream>
+#include <string_view>
+
+namespace tenon::common {
+namespace {
+
+struct Level {
+  std::string_view name;
+  int64_t target;
+  int64_t lanes;
+};
+
+/// Best first. The last is whatever the compiler's baseline gives.
+constexpr std::array<Level, 5> levels = {{
+    {"avx512", HWY_AVX3, 16},
+    {"avx2", HWY_AVX2, 8},
+    {"sse4", HWY_SSE4, 4},
+    {"neon", HWY_NEON, 4},
+    {"scalar", HWY_STATIC_TARGET, HWY_STATIC_TARGET == HWY_SCALAR ? 1 : 4},
+}};
+
+const Level& find_level() {
+  const char* cap = secure_getenv("TENON_MAX_ISA");
+  const int64_t usable = hwy::SupportedTargets() & HWY_TARGETS;
+  bool allowed = cap == nullptr || *cap == '\0';
+  for (const Level& level : levels) {
+    allowed = allowed || level.name == cap;
+    if (allowed && (usable & level.target) != 0) return level;
+  }
+  if (allowed) return levels.back();
+  sdk::fail(TENON_ERROR_INVALID_ARGUMENT, "TENON_MAX_ISA is \"", cap,
+            "\"; use avx512, avx2, sse4, neon or scalar");
+}
+
+const Level& level() {
+  static const Level& found = find_level();
+  return found;
+}
+
+std::string processor_name() {
+  std::ifstream info("/proc/cpuinfo");
+  for (std::string line; std::getline(info, line);) {
+    const size_t colon = line.find(": ");
+    if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
+  }
+  return "CPU";
+}
+
+struct Choice {
+  Choice() { target.Update(vector_target()); }
+  hwy::ChosenTarget target;
+};
+
+}  // namespace
+
+int64_t vector_target() {
+  return level().target;
+}
+
+int64_t vector_lanes() {
+  return level().lanes;
+}
+
+std::string describe_processor() {
+  return sdk::text(processor_name(), " (", level().name, ")");
+}
+
+const hwy::ChosenTarget& chosen_target() {
+  static const Choice choice;
+  return choice.target;
+}
+
+}  // namespace tenon::common
