@@ -1,0 +1,92 @@
+// A dimension, or an element of a shape tensor: a number, or a symbol for one that is not known.
+#pragma once
+
+#include <boost/container/small_vector.hpp>
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace tenon::core {
+
+/// One shape rule serves both loading, where dimensions may be symbols, and resizing, where none
+/// is.
+///
+/// A symbol is a random residue modulo a large prime, and arithmetic on symbols is arithmetic on
+/// residues. Equal polynomials, such as (a + 1) * b and a * b + b, so get equal residues with no
+/// algebra, and different ones collide with a chance of about 2^-61.
+///
+/// Arithmetic on numbers throws when it overflows.
+class Dim {
+ public:
+  Dim(int64_t number = 0) : bits_(number) {}  // NOLINT(google-explicit-constructor)
+
+  /// A symbol that equals no other.
+  static Dim unknown();
+  /// A symbol for a function that has no closed form here: equal names and arguments give equal
+  /// symbols.
+  static Dim opaque(std::string_view function, std::initializer_list<Dim> arguments);
+
+  bool known() const { return known_; }
+  /// Throws unless known.
+  int64_t value() const { return known_ ? bits_ : fail_unknown(); }
+  int64_t value_or(int64_t fallback) const { return known_ ? bits_ : fallback; }
+  uint64_t hash() const { return static_cast<uint64_t>(bits_); }
+
+  /// True if the two are certainly equal, so `!=` means only that they may differ: see conflict().
+  bool operator==(const Dim&) const = default;
+
+  friend Dim operator+(Dim a, Dim b);
+  friend Dim operator-(Dim a, Dim b);
+  friend Dim operator*(Dim a, Dim b);
+  /// For a division that is known to leave no remainder, as Reshape's does.
+  friend Dim exact_div(Dim a, Dim b);
+
+ private:
+  static Dim symbol(uint64_t residue);
+  uint64_t residue() const;
+  [[noreturn]] static int64_t fail_unknown();
+
+  int64_t bits_;
+  bool known_ = true;
+};
+
+Dim floor_div(Dim a, Dim b);
+Dim ceil_div(Dim a, Dim b);
+Dim min(Dim a, Dim b);
+Dim max(Dim a, Dim b);
+
+/// True if the two certainly differ.
+inline bool conflict(Dim a, Dim b) {
+  return a.known() && b.known() && a != b;
+}
+
+using Shape = boost::container::small_vector<Dim, 5>;
+/// A shape that is all numbers.
+using Dims = std::vector<int64_t>;
+
+bool all_known(const Shape& shape);
+/// Of the axes from `begin` up to `end` or the last.
+Dim product(const Shape& shape, size_t begin = 0, size_t end = SIZE_MAX);
+Shape to_shape(std::span<const int64_t> dims);
+/// Throws unless all are known.
+Dims to_dims(const Shape& shape);
+/// "1x3x?x?", or "scalar".
+std::string to_string(const Shape& shape);
+
+/// NumPy's broadcasting. It remembers which symbols went into a result, so that broadcasting that
+/// result with one of them again changes nothing.
+class Broadcaster {
+ public:
+  /// Throws if the two certainly do not fit.
+  Shape broadcast(const Shape& a, const Shape& b);
+
+ private:
+  Dim join_symbols(Dim a, Dim b);
+
+  std::map<uint64_t, std::map<uint64_t, Dim>> members_;  // both by hash
+};
+
+}  // namespace tenon::core

@@ -1,0 +1,47 @@
+// An owned block of host memory.
+#pragma once
+
+#include <cstddef>
+#include <utility>
+
+namespace tenon::core {
+
+/// Aligned to 64 bytes and not initialised. Large blocks come straight from the kernel, so that
+/// freeing one returns its pages and does not leave a hole in the application's heap.
+class Memory {
+ public:
+  static constexpr size_t alignment = 64;
+
+  Memory() = default;
+  explicit Memory(size_t size);
+  Memory(Memory&& other) noexcept { swap(other); }
+  Memory& operator=(Memory&& other) noexcept {
+    swap(other);
+    return *this;
+  }
+  ~Memory();
+
+  std::byte* data() const { return data_; }
+  size_t size() const { return size_; }
+  bool contains(const void* pointer) const {
+    return data_ != nullptr && pointer >= data_ && pointer < data_ + size_;
+  }
+
+  /// Makes the block at least this large, and never null. Its contents are lost if it grows.
+  void reserve(size_t size) {
+    if (size <= size_ && data_ != nullptr) return;
+    *this = Memory();
+    *this = Memory(size);
+  }
+
+ private:
+  void swap(Memory& other) noexcept {
+    std::swap(data_, other.data_);
+    std::swap(size_, other.size_);
+  }
+
+  std::byte* data_ = nullptr;
+  size_t size_ = 0;
+};
+
+}  // namespace tenon::core

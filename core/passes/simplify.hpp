@@ -1,0 +1,10 @@
+// The passes that make a graph smaller without regard to backends.
+#pragma once
+
+#include "core/graph/builder.hpp"
+
+namespace tenon::core {
+
+void simplify(Graph& graph, Workspace& workspace);
+
+}  // namespace tenon::core
