@@ -4,6 +4,7 @@
 #include <tenon/plugin.h>
 #include <tenon/sdk/tensor.hpp>
 
+#include <initializer_list>
 #include <span>
 #include <string>
 #include <string_view>
@@ -106,6 +107,16 @@ class Node {
   template <class T>
   T attribute(std::string_view name, T fallback) const {
     return has_attribute(name) ? attribute<T>(name) : fallback;
+  }
+
+  /// A string attribute as an enum, whose members are spelled in order in `spellings`.
+  template <class Enum>
+  Enum choice(std::string_view name, std::initializer_list<std::string_view> spellings) const {
+    const auto given = attribute<std::string>(name);
+    for (size_t i = 0; i < spellings.size(); ++i) {
+      if (spellings.begin()[i] == given) return static_cast<Enum>(i);
+    }
+    fail(TENON_ERROR_UNSUPPORTED, "attribute \"", name, "\" has the unknown value \"", given, "\"");
   }
 
  private:
