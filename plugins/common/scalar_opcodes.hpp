@@ -1,0 +1,35 @@
+// The meaning of every expression opcode for every dtype, in scalar code. `reference` runs whole
+// expressions with it, and a vector backend can widen, evaluate and narrow for a rare opcode.
+#pragma once
+
+#include <tenon/plugin.h>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace tenon::common {
+
+/// One element of any dtype: `real` for floats, else `integer`, which holds uint64 as its bits.
+union Scalar {
+  double real;
+  int64_t integer;
+};
+
+/// Reads elements that lie `stride` elements apart.
+void widen(tenon_dtype dtype, const void* source, int64_t stride, std::span<Scalar> target);
+
+/// Writes elements side by side.
+void narrow(tenon_dtype dtype, std::span<const Scalar> source, void* target);
+
+/// Whether `evaluate` knows the instruction. `argument_dtype` is that of its first argument, if
+/// any.
+bool can_evaluate(const tenon_instruction& instruction, tenon_dtype argument_dtype);
+
+/// Computes any instruction but INPUT and RESULT for each element of `results`, which may be one of
+/// the arguments. The 16-bit floats are carried as float32 until a CAST or `narrow`.
+void evaluate(const tenon_instruction& instruction, tenon_dtype argument_dtype,
+              const std::array<const Scalar*, 3>& arguments, std::span<Scalar> results);
+
+}  // namespace tenon::common
