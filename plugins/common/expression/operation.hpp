@@ -1,0 +1,53 @@
+// The loops from which expressions are built: each does one operation on a block of elements.
+#pragma once
+
+#include <tenon/plugin.h>
+
+#include <cstddef>
+#include <cstdint>
+
+#include "common/expression/activation.hpp"
+
+namespace tenon::common {
+
+/// The length of a pattern, and a multiple of the 32-bit lanes in any vector.
+inline constexpr size_t pattern_length = 16;
+
+/// Element i is data[i & mask]. A *pattern* repeats its 16 elements, which makes one loop serve
+/// whole tensors, scalars and the per-channel values of a channel block alike.
+struct Argument {
+  static constexpr size_t whole = ~size_t{0};
+  static constexpr size_t pattern = pattern_length - 1;
+
+  template <class T>
+  const T* at(size_t i) const {
+    return static_cast<const T*>(data) + (i & mask);
+  }
+
+  const void* data;
+  size_t mask;
+};
+
+/// Writes `count` elements, and may do so over a whole argument with elements of the same size.
+using Loop = void (*)(const Argument* arguments, void* out, size_t count,
+                      const Activation& activation);
+
+/// The type in which values of a dtype are computed. Bool and the narrow integers are int32.
+enum class Carrier : uint8_t { float32, int32, int64 };
+
+/// Each of these gives null where it has no such loop. `carrier` is that of the last argument.
+Loop find_vector_loop(tenon_opcode opcode, Carrier carrier);
+Loop find_scalar_loop(tenon_opcode opcode, Carrier carrier);
+
+/// For any kind but `prelu`.
+Loop activation_loop();
+
+/// Between a dtype as it is stored and its carrier; null if they are the same.
+Loop widening_loop(tenon_dtype dtype);
+Loop narrowing_loop(tenon_dtype dtype);
+Loop copying_loop(Carrier carrier);
+
+/// From a carrier to that of `to`, to a value that narrowing finishes; null if none is needed.
+Loop casting_loop(Carrier from, tenon_dtype to);
+
+}  // namespace tenon::common
