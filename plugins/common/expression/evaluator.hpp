@@ -38,6 +38,7 @@ class Evaluator {
 
   void run_row(const Program& program, Frame& frame, std::byte* data, int64_t begin,
                int64_t count) const;
+  void run_steps(const Program& program, Frame& frame, std::byte* data, size_t count) const;
   void zero_padding(std::byte* data, int64_t element_size, int64_t begin, int64_t count) const;
 
   /// One for each source but the result.

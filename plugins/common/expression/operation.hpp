@@ -35,8 +35,14 @@ using Loop = void (*)(const Argument* arguments, void* out, size_t count,
 /// The type in which values of a dtype are computed. Bool and the narrow integers are int32.
 enum class Carrier : uint8_t { float32, int32, int64 };
 
-/// Each of these gives null where it has no such loop. `carrier` is that of the last argument.
-Loop find_vector_loop(tenon_opcode opcode, Carrier carrier);
+/// NOT on bool, which is carried as 0 or 1.
+inline constexpr tenon_opcode logical_not = -2;
+/// Gives its argument.
+inline constexpr tenon_opcode copy = -3;
+
+/// Null if there is no such loop. `carrier` is that of the last argument.
+Loop find_loop(tenon_opcode opcode, Carrier carrier);
+/// The same, for the operations that have no vector loop.
 Loop find_scalar_loop(tenon_opcode opcode, Carrier carrier);
 
 /// For any kind but `prelu`.
@@ -45,9 +51,13 @@ Loop activation_loop();
 /// Between a dtype as it is stored and its carrier; null if they are the same.
 Loop widening_loop(tenon_dtype dtype);
 Loop narrowing_loop(tenon_dtype dtype);
-Loop copying_loop(Carrier carrier);
+/// The same, for the 16-bit floats.
+Loop half_widening_loop(tenon_dtype dtype);
+Loop half_narrowing_loop(tenon_dtype dtype);
 
 /// From a carrier to that of `to`, to a value that narrowing finishes; null if none is needed.
 Loop casting_loop(Carrier from, tenon_dtype to);
+/// The same, for the casts that have no vector loop.
+Loop scalar_casting_loop(Carrier from, tenon_dtype to);
 
 }  // namespace tenon::common

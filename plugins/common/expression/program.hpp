@@ -20,7 +20,6 @@ struct Program {
   struct Source {
     /// The node's input, or `result`.
     int32_t input;
-    size_t element_size;
   };
   static constexpr int32_t result = -1;
 

@@ -3,9 +3,9 @@
 
 #include <tenon/sdk/tensor.hpp>
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
-#include <vector>
 
 #include "common/expression/operation.hpp"
 
@@ -28,6 +28,8 @@ class Walk {
   }
 
  private:
+  static constexpr size_t most_axes = TENON_MAX_RANK + 1;
+
   enum class Mode : uint8_t { same_order, runs, pattern, gathered };
 
   struct Axis {
@@ -46,8 +48,9 @@ class Walk {
   template <class T>
   void gather(const T* input, int64_t offset, int64_t* index, int64_t count, T* buffer) const;
 
-  /// Innermost first, and merged where they can be.
-  std::vector<Axis> axes_;
+  /// Innermost first, merged where they can be, and at least two.
+  std::array<Axis, most_axes> axes_;
+  size_t rank_ = 0;
   int64_t element_size_;
   /// The offset past which a plain input has no element for a padding lane.
   int64_t last_offset_ = INT64_MAX;

@@ -1,0 +1,239 @@
+// The operations that run in vectors of 32-bit lanes.
+#include <tenon/sdk/dtype.hpp>
+
+#include <utility>
+
+#include "common/expression/operation.hpp"
+#include "common/isa.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "common/expression/vector_loops.cpp"
+#include <hwy/foreach_target.h>
+
+#include "common/expression/activation-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::common::HWY_NAMESPACE {
+namespace {
+
+template <class T>
+using Tag = hn::Rebind<T, hn::CappedTag<float, pattern_length>>;
+using Floats = hn::Vec<Tag<float>>;
+using Integers = hn::Vec<Tag<int32_t>>;
+
+constexpr Tag<float> df;
+constexpr Tag<int32_t> di;
+
+/// Applies `function` to vectors of the first arguments, whose lanes have types `In`.
+template <class... In, class Function, size_t... place>
+HWY_INLINE void transform(const Function& function, const Argument* arguments, void* out,
+                          size_t count, std::index_sequence<place...> /*places*/) {
+  using Result = decltype(function(hn::Zero(Tag<In>())...));
+  const hn::DFromV<Result> d;
+  auto* to = static_cast<hn::TFromV<Result>*>(out);
+  const Argument from[] = {arguments[place]...};
+  const size_t lanes = hn::Lanes(df);
+  size_t i = 0;
+  HWY_UNROLL(2)
+  for (; i + lanes <= count; i += lanes) {
+    hn::StoreU(function(hn::LoadU(Tag<In>(), from[place].template at<In>(i))...), d, to + i);
+  }
+  if (i == count) return;
+  const size_t rest = count - i;
+  store_partial(function(load_partial(Tag<In>(), from[place].template at<In>(i), rest)...), d,
+                to + i, rest);
+}
+
+template <auto function, class... In>
+HWY_FLATTEN void loop(const Argument* arguments, void* out, size_t count,
+                      const Activation& /*activation*/) {
+  const auto call = [](auto... x) HWY_ATTR { return function(x...); };
+  transform<In...>(call, arguments, out, count, std::index_sequence_for<In...>());
+}
+
+HWY_FLATTEN void activate_block(const Argument* arguments, void* out, size_t count,
+                                const Activation& shared) {
+  const Activation activation = shared;  // a copy, which stores cannot change
+  with_activation(activation, [&]<Activation::Kind kind>() HWY_ATTR {
+    const auto call = [&](Floats x) HWY_ATTR { return activate<kind>(df, x, activation); };
+    transform<float>(call, arguments, out, count, std::index_sequence<0>());
+  });
+}
+
+template <class Mask>
+HWY_INLINE Integers as_bool(Mask mask) {
+  return hn::IfThenElseZero(hn::RebindMask(di, mask), hn::Set(di, 1));
+}
+
+// clang-format off
+template <class V> V same(V x) { return x; }
+template <class V> V add(V a, V b) { return hn::Add(a, b); }
+template <class V> V subtract(V a, V b) { return hn::Sub(a, b); }
+template <class V> Integers equal(V a, V b) { return as_bool(hn::Eq(a, b)); }
+template <class V> Integers less(V a, V b) { return as_bool(hn::Lt(a, b)); }
+Integers less_equal(Floats a, Floats b) { return as_bool(hn::Le(a, b)); }
+Integers both(Integers a, Integers b) { return hn::And(a, b); }
+Integers either(Integers a, Integers b) { return hn::Or(a, b); }
+Integers negate_bool(Integers x) { return hn::Xor(x, hn::Set(di, 1)); }
+template <class V> Integers is_nonzero(V x) { return negate_bool(equal(x, hn::Zero(hn::DFromV<V>()))); }
+Floats multiply(Floats a, Floats b) { return hn::Mul(a, b); }
+Floats divide(Floats a, Floats b) { return hn::Div(a, b); }
+Floats negate(Floats x) { return hn::Neg(x); }
+Floats magnitude(Floats x) { return hn::Abs(x); }
+Floats round_down(Floats x) { return hn::Floor(x); }
+Floats round_up(Floats x) { return hn::Ceil(x); }
+Floats square_root(Floats x) { return hn::Sqrt(x); }
+Floats to_float(Integers x) { return hn::ConvertTo(df, x); }
+template <Floats (*function)(Tag<float>, Floats)> Floats tagged(Floats x) { return function(df, x); }
+// clang-format on
+
+Floats round_to_even(Floats x) {
+#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
+  // Highway's portable rounding is wrong just below one half.
+  const Floats shifter = hn::Set(df, 0x1p23F);
+  const Floats rounded = hn::CopySign(hn::Sub(hn::Add(hn::Abs(x), shifter), shifter), x);
+  return hn::IfThenElse(hn::Lt(hn::Abs(x), shifter), rounded, x);
+#else
+  return hn::Round(x);
+#endif
+}
+
+Floats sign(Floats x) {
+  return hn::IfThenElse(hn::Gt(hn::Abs(x), hn::Zero(df)), hn::CopySign(hn::Set(df, 1.0F), x), x);
+}
+
+Integers select(Integers test, Integers a, Integers b) {
+  return hn::IfThenElse(hn::Eq(test, hn::Zero(di)), b, a);
+}
+
+template <class Narrow>
+Integers widen(hn::Vec<Tag<Narrow>> x) {
+  return hn::PromoteTo(di, x);
+}
+
+template <class Narrow>
+hn::Vec<Tag<Narrow>> narrow(Integers x) {
+  return hn::TruncateTo(Tag<Narrow>(), hn::BitCast(Tag<uint32_t>(), x));
+}
+
+template <auto function>
+constexpr Loop unary = loop<function, float>;
+template <auto function, class T = float>
+constexpr Loop binary = loop<function, T, T>;
+
+Loop find_float_loop(tenon_opcode opcode) {
+  // clang-format off
+  switch (opcode) {
+    case TENON_OP_NEG: return unary<negate>;
+    case TENON_OP_ABS: return unary<magnitude>;
+    case TENON_OP_SIGN: return unary<sign>;
+    case TENON_OP_FLOOR: return unary<round_down>;
+    case TENON_OP_CEIL: return unary<round_up>;
+    case TENON_OP_ROUND: return unary<round_to_even>;
+    case TENON_OP_SQRT: return unary<square_root>;
+    case TENON_OP_EXP: return unary<tagged<exp>>;
+    case TENON_OP_LOG: return unary<tagged<log>>;
+    case TENON_OP_TANH: return unary<tagged<tanh>>;
+    case TENON_OP_ERF: return unary<tagged<erf>>;
+    case TENON_OP_SIGMOID: return unary<tagged<sigmoid>>;
+    case TENON_OP_SOFTPLUS: return unary<tagged<softplus>>;
+    case TENON_OP_GELU: return unary<tagged<gelu>>;
+    case TENON_OP_GELU_TANH: return unary<tagged<gelu_tanh>>;
+    case TENON_OP_ADD: return binary<add<Floats>>;
+    case TENON_OP_SUB: return binary<subtract<Floats>>;
+    case TENON_OP_MUL: return binary<multiply>;
+    case TENON_OP_DIV: return binary<divide>;
+    case TENON_OP_MIN: return binary<minimum<Floats>>;
+    case TENON_OP_MAX: return binary<maximum<Floats>>;
+    case TENON_OP_EQUAL: return binary<equal<Floats>>;
+    case TENON_OP_LESS: return binary<less<Floats>>;
+    case TENON_OP_LESS_EQUAL: return binary<less_equal>;
+    default: return nullptr;
+  }
+  // clang-format on
+}
+
+Loop find_int32_loop(tenon_opcode opcode) {
+  // clang-format off
+  switch (opcode) {
+    case logical_not: return loop<negate_bool, int32_t>;
+    case TENON_OP_ADD: return binary<add<Integers>, int32_t>;
+    case TENON_OP_SUB: return binary<subtract<Integers>, int32_t>;
+    case TENON_OP_AND: return binary<both, int32_t>;
+    case TENON_OP_OR: return binary<either, int32_t>;
+    case TENON_OP_EQUAL: return binary<equal<Integers>, int32_t>;
+    case TENON_OP_LESS: return binary<less<Integers>, int32_t>;
+    default: return nullptr;
+  }
+  // clang-format on
+}
+
+}  // namespace
+
+Loop find_vector_loop(tenon_opcode opcode, Carrier carrier) {
+  if (carrier == Carrier::int64) return nullptr;
+  if (opcode == copy) return loop<same<Integers>, int32_t>;
+  if (opcode == TENON_OP_SELECT) return loop<select, int32_t, int32_t, int32_t>;
+  return carrier == Carrier::float32 ? find_float_loop(opcode) : find_int32_loop(opcode);
+}
+
+Loop find_activation_loop() {
+  return activate_block;
+}
+
+Loop find_widening_loop(tenon_dtype dtype) {
+  if (dtype == TENON_BOOL || dtype == TENON_UINT8) return loop<widen<uint8_t>, uint8_t>;
+  if (dtype == TENON_INT8) return loop<widen<int8_t>, int8_t>;
+  return dtype == TENON_INT16 ? loop<widen<int16_t>, int16_t> : loop<widen<uint16_t>, uint16_t>;
+}
+
+Loop find_narrowing_loop(size_t bytes) {
+  return bytes == 1 ? loop<narrow<uint8_t>, int32_t> : loop<narrow<uint16_t>, int32_t>;
+}
+
+Loop find_casting_loop(Carrier from, tenon_dtype to) {
+  if (from == Carrier::float32 && to == TENON_BOOL) return unary<is_nonzero<Floats>>;
+  if (from == Carrier::int32 && to == TENON_BOOL) return loop<is_nonzero<Integers>, int32_t>;
+  return from == Carrier::int32 && sdk::is_float(to) ? loop<to_float, int32_t> : nullptr;
+}
+
+}  // namespace tenon::common::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tenon::common {
+
+HWY_EXPORT(find_vector_loop);
+HWY_EXPORT(find_activation_loop);
+HWY_EXPORT(find_widening_loop);
+HWY_EXPORT(find_narrowing_loop);
+HWY_EXPORT(find_casting_loop);
+
+Loop find_loop(tenon_opcode opcode, Carrier carrier) {
+  const Loop loop = TENON_DISPATCH(find_vector_loop)(opcode, carrier);
+  return loop != nullptr ? loop : find_scalar_loop(opcode, carrier);
+}
+
+Loop activation_loop() {
+  return TENON_DISPATCH(find_activation_loop)();
+}
+
+Loop widening_loop(tenon_dtype dtype) {
+  if (sdk::byte_size(dtype) >= sizeof(float)) return nullptr;
+  if (sdk::is_float(dtype)) return half_widening_loop(dtype);
+  return TENON_DISPATCH(find_widening_loop)(dtype);
+}
+
+Loop narrowing_loop(tenon_dtype dtype) {
+  if (sdk::byte_size(dtype) >= sizeof(float)) return nullptr;
+  if (sdk::is_float(dtype)) return half_narrowing_loop(dtype);
+  return TENON_DISPATCH(find_narrowing_loop)(sdk::byte_size(dtype));
+}
+
+Loop casting_loop(Carrier from, tenon_dtype to) {
+  const Loop loop = TENON_DISPATCH(find_casting_loop)(from, to);
+  return loop != nullptr ? loop : scalar_casting_loop(from, to);
+}
+
+}  // namespace tenon::common
+#endif
