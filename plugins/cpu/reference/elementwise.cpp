@@ -1,10 +1,9 @@
 // Elementwise: interprets the expression, an instruction at a time over a block of elements.
-#include <tenon/sdk/broadcast.hpp>
-
 #include <algorithm>
 #include <vector>
 
 #include "common/scalar_opcodes.hpp"
+#include "cpu/reference/broadcast_rows.hpp"
 #include "cpu/reference/kernels.hpp"
 
 namespace tenon::reference {
@@ -19,44 +18,22 @@ tenon_dtype argument_dtype(sdk::Expression expression, const tenon_instruction& 
   return first < 0 ? instruction.dtype : expression[first].dtype;
 }
 
-/// An input broadcast to the output, with neighbouring axes merged so that its rows are long.
-class BroadcastView {
- public:
-  BroadcastView(const sdk::Tensor& input, sdk::Dims output) {
-    const sdk::PerAxis strides = sdk::broadcast_strides(input, output.size());
-    for (size_t axis = 0; axis < output.size(); ++axis) {
-      if (output[axis] == 1) continue;
-      const bool continues = dims_[last_] == 1 || strides_[last_] == strides[axis] * output[axis];
-      if (!continues) dims_[++last_] = 1;
-      dims_[last_] *= output[axis];
-      strides_[last_] = strides[axis];
-    }
-  }
-
-  /// Reads the elements that belong to the output's, from number `first` on.
-  void read(const sdk::Tensor& input, int64_t first, std::span<Scalar> target) const {
-    const auto element_size = static_cast<int64_t>(sdk::byte_size(input.dtype()));
-    while (!target.empty()) {
-      const int64_t offset = sdk::strided_offset(first, {dims_.data(), last_ + 1}, strides_);
-      const int64_t count = std::min(std::ssize(target), dims_[last_] - first % dims_[last_]);
-      common::widen(input.dtype(), input.bytes() + offset * element_size, strides_[last_],
-                    target.first(count));
-      target = target.subspan(count);
-      first += count;
-    }
-  }
-
- private:
-  size_t last_ = 0;
-  sdk::PerAxis dims_{1};
-  sdk::PerAxis strides_{};
-};
+/// Reads the elements of an input that belong to the output's, from number `first` on.
+void read(const sdk::Tensor& input, const BroadcastRows& rows, int64_t first,
+          std::span<Scalar> target) {
+  const size_t element_size = sdk::byte_size(input.dtype());
+  rows.visit(first, first + std::ssize(target),
+             [&](int64_t position, int64_t offset, int64_t length) {
+               common::widen(input.dtype(), input.bytes() + offset * element_size, rows.stride(),
+                             target.subspan(position - first, length));
+             });
+}
 
 class Elementwise {
  public:
   struct State {
     int64_t block;
-    std::vector<BroadcastView> inputs;
+    std::vector<BroadcastRows> inputs;
   };
 
   static void accept(const sdk::Node& node, sdk::Offer& offer) {
@@ -77,7 +54,7 @@ class Elementwise {
     State state{std::min(output.count(), largest_block)};
     state.inputs.reserve(context.input_count());
     for (size_t i = 0; i < context.input_count(); ++i) {
-      state.inputs.emplace_back(context.input(i), output.dims());
+      state.inputs.emplace_back(context.input(i).dims(), output.dims());
     }
     context.reserve_scratch(expression_.size() * state.block * sizeof(Scalar));
     return state;
@@ -106,7 +83,7 @@ class Elementwise {
       results = {values_of(i), count};
       if (instruction.opcode == TENON_OP_INPUT) {
         const auto input = static_cast<size_t>(instruction.immediate.integer);
-        state.inputs[input].read(context.input(input), first, results);
+        read(context.input(input), state.inputs[input], first, results);
       } else {
         const auto [x, y, z] = instruction.arguments;
         common::evaluate(instruction, argument_dtype(expression_, instruction),
