@@ -35,8 +35,17 @@ class Dim {
   int64_t value_or(int64_t fallback) const { return known_ ? bits_ : fallback; }
   uint64_t hash() const { return static_cast<uint64_t>(bits_); }
 
+  /// The same, marked as the length of an axis. Arithmetic on symbols does not keep the mark.
+  Dim as_size() const {
+    Dim marked = *this;
+    marked.size_ = true;
+    return marked;
+  }
+  /// Certainly not negative. A symbol without the mark may stand for any integer.
+  bool is_size() const { return known_ ? bits_ >= 0 : size_; }
+
   /// True if the two are certainly equal, so `!=` means only that they may differ: see conflict().
-  bool operator==(const Dim&) const = default;
+  bool operator==(const Dim& other) const { return bits_ == other.bits_ && known_ == other.known_; }
 
   friend Dim operator+(Dim a, Dim b);
   friend Dim operator-(Dim a, Dim b);
@@ -51,6 +60,7 @@ class Dim {
 
   int64_t bits_;
   bool known_ = true;
+  bool size_ = false;
 };
 
 Dim floor_div(Dim a, Dim b);

@@ -67,6 +67,9 @@ void follow_elements(RuleContext& context, Facts& output) {
   if (!op.elements || has_epilogue || sdk::is_float(output.dtype) || !output.is_small()) return;
   std::optional<Shape> elements = op.elements(context);
   if (elements && product(output.shape) == std::ssize(*elements)) {
+    if (op.reads_only_shapes) {
+      for (Dim& element : *elements) element = element.as_size();
+    }
     output.elements = std::make_shared<const Shape>(std::move(*elements));
   }
 }

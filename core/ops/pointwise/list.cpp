@@ -1,8 +1,0 @@
-// The list of the ops in this folder.
-#include "core/ops/op.hpp"
-
-namespace tenon::core {
-
-void add_pointwise_ops(Ops& /*ops*/) {}
-
-}  // namespace tenon::core
