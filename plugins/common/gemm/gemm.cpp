@@ -1,0 +1,169 @@
+// The loops around the tiles. A block of A stays in the L2 cache while panels of B stream past it.
+#include "common/gemm/gemm.hpp"
+
+#include <unistd.h>
+
+#include <tenon/sdk/tensor.hpp>
+
+#include <array>
+#include <cstdlib>
+#include <numeric>
+
+#include "common/isa.hpp"
+
+namespace tenon::common::gemm {
+namespace {
+
+/// With no more rows than this, B is read too few times to repay a copy.
+constexpr int64_t few_rows = 2 * tile_rows;
+/// B fits the L1 cache however it lies if it spans no more floats than this.
+constexpr int64_t small_span = 4096;
+
+int64_t l2_cache_bytes() {
+#ifdef _SC_LEVEL2_CACHE_SIZE
+  const int64_t reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  if (reported > 0) return std::clamp<int64_t>(reported, 256 << 10, 2 << 20);
+#endif
+  return 512 << 10;
+}
+
+}  // namespace
+
+int64_t cached_floats() {
+  static const int64_t floats = l2_cache_bytes() * 3 / 8 / int64_t{sizeof(float)};
+  return floats;
+}
+
+const int64_t* adjacent_offsets() {
+  static constexpr auto offsets = [] {
+    std::array<int64_t, most_depth> all{};
+    std::iota(all.begin(), all.end(), 0);
+    return all;
+  }();
+  return offsets.data();
+}
+
+double multiply_add_time() {
+  return 0.2 / static_cast<double>(vector_lanes());
+}
+
+bool suits_dots(int64_t n, int64_t k) {
+  return 2 * n <= vector_lanes() && k >= 8 * n && k >= vector_lanes();
+}
+
+Gemm::Gemm(const Shape& shape, int64_t threads)
+    : shape_(shape), route_(choose_route(shape)), depth_(choose_depth()) {
+  grid_ = {shape.batch, {shape.m, tile_rows}, {shape.n, panel_width()}};
+  grid_.rows.limit(cached_floats() / depth_);
+  // The task's part of c is also revisited: by each pass along k, and by an epilogue.
+  grid_.columns.limit(cached_floats() / std::max<int64_t>(grid_.rows.longest(), 1));
+  const auto k = static_cast<double>(shape.k + 8);
+  const double b_time = route_ == Route::packed_by_task ? 2 * fetch_time : fetch_time;
+  grid_.share_among(threads, {k * multiply_add_time(), k * fetch_time / 8, k * b_time});
+
+  if (shape.a_column_stride == 1) return;
+  a_offsets_.resize(depth_);
+  for (int64_t i = 0; i < depth_; ++i) a_offsets_[i] = i * shape.a_column_stride;
+}
+
+Gemm::Route Gemm::choose_route(const Shape& shape) {
+  if (shape.b_is_packed) return Route::prepacked;
+  if (shape.a_column_stride == 1 && shape.b_row_stride == 1 &&
+      (suits_dots(shape.n, shape.k) || shape.m <= 2)) {
+    return Route::dots;
+  }
+  const bool is_small = shape.k * std::abs(shape.b_row_stride) <= small_span;
+  if (shape.b_column_stride == 1 && (shape.m <= few_rows || is_small)) return Route::in_place;
+  return Route::packed_by_task;
+}
+
+int64_t Gemm::choose_depth() const {
+  if (route_ == Route::dots) return std::max<int64_t>(shape_.k, 1);
+  int64_t most = 384;
+  // A shallower block of A has more rows to share each copy of a panel.
+  if (route_ == Route::packed_by_task) most = 192;
+  // Each row of a wide B is a stream of its own, and the processor follows few at once.
+  if (route_ == Route::in_place && shape_.n > 2 * panel_width()) most = 32;
+  if (const char* e = getenv("KC")) most = atoi(e);
+  Cut passes{std::max<int64_t>(shape_.k, 1), 4};
+  passes.limit(most);
+  return passes.longest();
+}
+
+const char* Gemm::algorithm() const {
+  constexpr std::array names = {"prepacked", "packed by task", "in place", "dots"};
+  return names[static_cast<size_t>(route_)];
+}
+
+int64_t Gemm::scratch_floats() const {
+  const bool packs = route_ == Route::packed_by_task ||
+                     (route_ == Route::in_place && shape_.n != padded_columns(shape_.n));
+  return packs ? sdk::round_up(depth_ * std::min(panel_width(), padded_columns(shape_.n)), 16) : 0;
+}
+
+void Gemm::run(const Task& task, const Operands& operands, float* scratch) const {
+  if (route_ == Route::dots) return run_dots(task, operands);
+  const int64_t width = panel_width();
+  const int64_t row = task.rows.begin;
+  PanelProduct product{.m = task.rows.size(), .c_stride = shape_.c_row_stride};
+  product.a.row_stride = shape_.a_row_stride;
+  product.a.column_offsets = a_offsets_.empty() ? adjacent_offsets() : a_offsets_.data();
+  for (int64_t step = 0; step == 0 || step < shape_.k; step += depth_) {
+    product.k = std::min(depth_, shape_.k - step);
+    product.a.data = operands.a + row * shape_.a_row_stride + step * shape_.a_column_stride;
+    product.accumulate = step != 0;
+    for (int64_t column = task.columns.begin; column < task.columns.end; column += width) {
+      product.n = std::min(width, task.columns.end - column);
+      product.c = operands.c + row * shape_.c_row_stride + column;
+      if (step + depth_ >= shape_.k) product.finish = operands.finish.from(row, column);
+      find_panel(task, operands.b, step, column, scratch, product);
+      multiply_panel(product);
+    }
+  }
+}
+
+/// Points `product` at the part of B that starts at row `step` and at `column`.
+void Gemm::find_panel(const Task& task, const float* b, int64_t step, int64_t column,
+                      float* scratch, PanelProduct& product) const {
+  product.b_stride = padded_columns(product.n);
+  if (route_ != Route::prepacked) {
+    const StridedMatrix part =
+        StridedMatrix{b, shape_.b_row_stride, shape_.b_column_stride}.from(step, column);
+    if (route_ == Route::in_place && product.b_stride == product.n) {
+      product.b = part.data;
+      product.b_stride = part.row_stride;
+    } else {
+      pack_panel(part, product.k, product.n, scratch);
+      product.b = scratch;
+    }
+    return;
+  }
+
+  product.b = b + column * shape_.k + step * product.b_stride;
+  // A single tile reads B once and in order, which the processor foresees by itself.
+  if (product.m <= tile_rows) return;
+  // After a task's last panel comes the first of the next task, which this worker most likely runs.
+  const bool ends_pass = column + product.n == task.columns.end && step + depth_ < shape_.k;
+  const int64_t next_column = ends_pass ? task.columns.begin : column + product.n;
+  int64_t next_step = ends_pass ? step + depth_ : step;
+  if (next_column == task.columns.end) next_step = 0;
+  const int64_t next_width = padded_columns(std::min(panel_width(), shape_.n - next_column));
+  product.upcoming = b + next_column * shape_.k + next_step * next_width;
+  product.upcoming_count = std::min(depth_, shape_.k - next_step) * next_width;
+}
+
+void Gemm::run_dots(const Task& task, const Operands& operands) const {
+  const int64_t row = task.rows.begin;
+  const int64_t column = task.columns.begin;
+  multiply_by_dots({.m = task.rows.size(),
+                    .n = task.columns.size(),
+                    .k = shape_.k,
+                    .a = {operands.a + row * shape_.a_row_stride, shape_.a_row_stride},
+                    .b = operands.b + column * shape_.b_column_stride,
+                    .b_stride = shape_.b_column_stride,
+                    .c = operands.c + row * shape_.c_row_stride + column,
+                    .c_stride = shape_.c_row_stride,
+                    .finish = operands.finish.from(row, column)});
+}
+
+}  // namespace tenon::common::gemm

@@ -1,0 +1,129 @@
+// Copies and transposes matrices, a vector at a time.
+#include "common/gemm/pack.hpp"
+
+#include <tenon/sdk/tensor.hpp>
+
+#include "common/isa.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "common/gemm/pack.cpp"
+#include <hwy/foreach_target.h>
+
+#include "common/gemm/finish-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::common::gemm::HWY_NAMESPACE {
+namespace {
+
+/// Transposes `rows` rows of `columns` elements, taking zeros for the rest of the square.
+HWY_INLINE void load_transposed(const float* source, int64_t stride, int64_t rows, int64_t columns,
+                                Vector (&square)[lanes]) {
+  TENON_UNROLL
+  for (int64_t i = 0; i < lanes; ++i) {
+    square[i] = i < rows ? load_first(source + i * stride, columns) : hn::Zero(tag);
+  }
+  transpose(square);
+}
+
+void pack_rows(const StridedMatrix& b, int64_t k, int64_t n, float* panel) {
+  // The processor's own prefetchers do not follow long strides.
+  constexpr int64_t rows_ahead = 8;
+  const int64_t whole = n / lanes * lanes;
+  const int64_t stride = b.row_stride;
+  const float* source = b.data;
+  for (int64_t row = 0; row < k; ++row, source += stride) {
+    for (int64_t column = 0; column < whole; column += lanes, panel += lanes) {
+      __builtin_prefetch(source + rows_ahead * stride + column, 0, 2);
+      hn::StoreU(hn::LoadU(tag, source + column), tag, panel);
+    }
+    if (whole == n) continue;
+    hn::StoreU(load_first(source + whole, n - whole), tag, panel);
+    panel += lanes;
+  }
+}
+
+void pack_columns(const StridedMatrix& b, int64_t k, int64_t n, float* panel) {
+  const int64_t width = sdk::round_up(n, lanes);
+  for (int64_t column = 0; column < n; column += lanes) {
+    for (int64_t row = 0; row < k; row += lanes) {
+      const int64_t rows = std::min(lanes, k - row);
+      Vector square[lanes];
+      load_transposed(b.from(row, column).data, b.column_stride, n - column, rows, square);
+      TENON_UNROLL
+      for (int64_t i = 0; i < lanes; ++i) {
+        if (i < rows) hn::StoreU(square[i], tag, panel + (row + i) * width + column);
+      }
+    }
+  }
+}
+
+void pack_elements(const StridedMatrix& b, int64_t k, int64_t n, float* panel) {
+  const int64_t width = sdk::round_up(n, lanes);
+  for (int64_t row = 0; row < k; ++row) {
+    for (int64_t column = 0; column < width; ++column) {
+      panel[row * width + column] = column < n ? *b.from(row, column).data : 0.0F;
+    }
+  }
+}
+
+}  // namespace
+
+void pack(const StridedMatrix& b, int64_t k, int64_t n, float* panel) {
+  if (b.column_stride == 1) return pack_rows(b, k, n, panel);
+  if (b.row_stride == 1) return pack_columns(b, k, n, panel);
+  pack_elements(b, k, n, panel);
+}
+
+void transpose_and_finish(const float* source, int64_t source_stride, int64_t rows, int64_t columns,
+                          const Finish& shared, float* target, int64_t target_stride) {
+  // The compiler would read the original again after every store.
+  const Finish finish = shared;
+  for (int64_t row = 0; row < rows; row += lanes) {
+    const int64_t height = std::min(lanes, rows - row);
+    for (int64_t column = 0; column < columns; column += lanes) {
+      const int64_t count = std::min(lanes, columns - column);
+      Vector square[lanes];
+      load_transposed(source + column * source_stride + row, source_stride, count, height, square);
+      TENON_UNROLL
+      for (int64_t i = 0; i < lanes; ++i) {
+        if (i >= height) break;
+        store_first(finished(square[i], finish, row + i, column, count),
+                    target + (row + i) * target_stride + column, count);
+      }
+    }
+  }
+}
+
+}  // namespace tenon::common::gemm::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tenon::common::gemm {
+
+HWY_EXPORT(pack);
+HWY_EXPORT(transpose_and_finish);
+
+int64_t padded_columns(int64_t columns) {
+  const int64_t lanes = vector_lanes();
+  return (columns + lanes - 1) & -lanes;
+}
+
+void pack_panel(const StridedMatrix& b, int64_t k, int64_t n, float* panel) {
+  TENON_DISPATCH(pack)(b, k, n, panel);
+}
+
+void pack_panels(const StridedMatrix& b, int64_t k, int64_t n, float* panels) {
+  const int64_t width = panel_width();
+  for (int64_t column = 0; column < n; column += width) {
+    pack_panel(b.from(0, column), k, std::min(width, n - column), panels + column * k);
+  }
+}
+
+void store_transposed(const float* source, int64_t source_stride, int64_t rows, int64_t columns,
+                      const Finish& finish, float* target, int64_t target_stride) {
+  const auto& function = TENON_DISPATCH(transpose_and_finish);
+  function(source, source_stride, rows, columns, finish, target, target_stride);
+}
+
+}  // namespace tenon::common::gemm
+#endif

@@ -1,0 +1,240 @@
+// The register tiles: each step broadcasts an element from every row of A against a row of B.
+#include "common/gemm/tile.hpp"
+
+#include <tenon/sdk/tensor.hpp>
+
+#include "common/isa.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "common/gemm/tile.cpp"
+#include <hwy/foreach_target.h>
+
+#include "common/gemm/finish-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::common::gemm::HWY_NAMESPACE {
+namespace {
+
+constexpr int64_t most_vectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
+constexpr int64_t line_floats = 16;
+/// The steps along k in one turn of the loop.
+constexpr int64_t turn_steps = 4;
+
+/// Walks through PanelProduct::upcoming, a few cache lines in each turn.
+struct Prefetcher {
+  const float* next;
+  const float* end;
+  int64_t turn_floats;  ///< a whole number of lines
+
+  HWY_INLINE void advance() {
+    if (next >= end) return;
+    const float* line = next;
+    next += turn_floats;
+    do {
+      __builtin_prefetch(line, 0, 2);
+      line += line_floats;
+    } while (line != next);
+  }
+};
+
+/// Stores sums that do not fill their last vector.
+HWY_NOINLINE void store_ragged(const PanelProduct& product, int64_t first_row, int64_t rows,
+                               const float* sums) {
+  for (int64_t row = first_row; row < first_row + rows; ++row) {
+    float* target = product.c + row * product.c_stride;
+    for (int64_t column = 0; column < product.n; column += lanes, sums += lanes) {
+      const int64_t count = std::min(lanes, product.n - column);
+      Vector sum = hn::Load(tag, sums);
+      if (product.accumulate) sum += load_first(target + column, count);
+      store_first(finished(sum, product.finish, row, column, count), target + column, count);
+    }
+  }
+}
+
+template <int64_t Rows, int64_t Vectors>
+struct Tile {
+  Vector sums[Rows][Vectors];
+
+  HWY_INLINE void clear() {
+    TENON_UNROLL
+    for (int64_t i = 0; i < Rows; ++i) {
+      TENON_UNROLL
+      for (int64_t j = 0; j < Vectors; ++j) sums[i][j] = hn::Zero(tag);
+    }
+  }
+
+  HWY_INLINE void step(const float* const (&rows)[Rows], int64_t offset, const float* b) {
+    Vector columns[Vectors];
+    TENON_UNROLL
+    for (int64_t j = 0; j < Vectors; ++j) columns[j] = hn::LoadU(tag, b + j * lanes);
+    TENON_UNROLL
+    for (int64_t i = 0; i < Rows; ++i) {
+      const Vector element = hn::Set(tag, rows[i][offset]);
+      TENON_UNROLL
+      for (int64_t j = 0; j < Vectors; ++j) sums[i][j] = hn::MulAdd(element, columns[j], sums[i][j]);
+    }
+  }
+
+  HWY_INLINE void add(const Tile& other) {
+    TENON_UNROLL
+    for (int64_t i = 0; i < Rows; ++i) {
+      TENON_UNROLL
+      for (int64_t j = 0; j < Vectors; ++j) sums[i][j] += other.sums[i][j];
+    }
+  }
+
+  HWY_INLINE void add_matrix(const float* matrix, int64_t stride) {
+    TENON_UNROLL
+    for (int64_t i = 0; i < Rows; ++i, matrix += stride) {
+      TENON_UNROLL
+      for (int64_t j = 0; j < Vectors; ++j) sums[i][j] += hn::LoadU(tag, matrix + j * lanes);
+    }
+  }
+
+  HWY_INLINE void add_to_rows(const float* terms) {
+    TENON_UNROLL
+    for (int64_t i = 0; i < Rows; ++i) {
+      TENON_UNROLL
+      for (int64_t j = 0; j < Vectors; ++j) sums[i][j] += hn::Set(tag, terms[i]);
+    }
+  }
+
+  HWY_INLINE void clamp_to(float low, float high) {
+    TENON_UNROLL
+    for (int64_t i = 0; i < Rows; ++i) {
+      TENON_UNROLL
+      for (int64_t j = 0; j < Vectors; ++j) {
+        sums[i][j] = clamp(sums[i][j], hn::Set(tag, low), hn::Set(tag, high));
+      }
+    }
+  }
+
+  HWY_INLINE void store(float* target, int64_t stride) const {
+    TENON_UNROLL
+    for (int64_t i = 0; i < Rows; ++i, target += stride) {
+      TENON_UNROLL
+      for (int64_t j = 0; j < Vectors; ++j) hn::StoreU(sums[i][j], tag, target + j * lanes);
+    }
+  }
+
+  HWY_INLINE void finish(const PanelProduct& product, int64_t row) {
+    if (product.n != Vectors * lanes) {
+      HWY_ALIGN float spilled[Rows * Vectors * lanes];
+      store(spilled, Vectors * lanes);
+      return store_ragged(product, row, Rows, spilled);
+    }
+    const Finish& terms = product.finish;
+    float* target = product.c + row * product.c_stride;
+    if (product.accumulate) add_matrix(target, product.c_stride);
+    if (terms.column_bias != nullptr) add_matrix(terms.column_bias, 0);
+    if (terms.row_bias != nullptr) add_to_rows(terms.row_bias + row);
+    if (terms.residual != nullptr) {
+      add_matrix(terms.residual + row * terms.residual_stride, terms.residual_stride);
+    }
+    if (terms.clamps()) clamp_to(terms.low, terms.high);
+    store(target, product.c_stride);
+  }
+};
+
+template <int64_t Rows, int64_t Vectors>
+HWY_INLINE void prefetch_tile(const float* matrix, int64_t stride) {
+  for (int64_t i = 0; i < Rows; ++i, matrix += stride) {
+    TENON_UNROLL
+    for (int64_t j = 0; j < Vectors * lanes; j += line_floats) __builtin_prefetch(matrix + j, 0, 2);
+  }
+}
+
+template <int64_t Rows, int64_t Vectors>
+HWY_NOINLINE void multiply_tile(const PanelProduct& product, int64_t row, Prefetcher& shared) {
+  const Finish& terms = product.finish;
+  prefetch_tile<Rows, Vectors>(product.c + row * product.c_stride, product.c_stride);
+  if (terms.residual != nullptr) {
+    const int64_t stride = terms.residual_stride;
+    prefetch_tile<Rows, Vectors>(terms.residual + row * stride, stride);
+  }
+
+  const float* rows[Rows];
+  TENON_UNROLL
+  for (int64_t i = 0; i < Rows; ++i) rows[i] = product.a.data + product.a.row_offset(row + i);
+  const int64_t* offsets = product.a.column_offsets;
+  const float* b = product.b;
+  const int64_t b_stride = product.b_stride;
+  Prefetcher prefetcher = shared;
+
+  // A small tile has too few sums to cover the latency of an FMA, so odd steps get their own.
+  constexpr bool two_chains = Rows * Vectors <= 6;
+  Tile<Rows, Vectors> tile;
+  Tile<Rows, Vectors> odd;
+  tile.clear();
+  odd.clear();
+  const int64_t* turns_end = offsets + product.k / turn_steps * turn_steps;
+  for (; offsets != turns_end; offsets += turn_steps) {
+    prefetcher.advance();
+    TENON_UNROLL
+    for (int64_t step = 0; step < turn_steps; ++step, b += b_stride) {
+      (two_chains && step % 2 == 1 ? odd : tile).step(rows, offsets[step], b);
+    }
+  }
+  for (int64_t step = 0; step < product.k % turn_steps; ++step, b += b_stride) {
+    tile.step(rows, offsets[step], b);
+  }
+  if constexpr (two_chains) tile.add(odd);
+  shared.next = prefetcher.next;
+  tile.finish(product, row);
+}
+
+using TileFunction = void (*)(const PanelProduct&, int64_t, Prefetcher&);
+
+template <int64_t Vectors, int64_t Used = std::min(Vectors, most_vectors)>
+constexpr TileFunction tiles_of_width[tile_rows] = {multiply_tile<1, Used>, multiply_tile<2, Used>,
+                                                    multiply_tile<3, Used>, multiply_tile<4, Used>,
+                                                    multiply_tile<5, Used>, multiply_tile<6, Used>};
+
+constexpr const TileFunction* tiles[] = {tiles_of_width<1>, tiles_of_width<2>, tiles_of_width<3>,
+                                         tiles_of_width<4>};
+
+}  // namespace
+
+void multiply_in_tiles(const PanelProduct& product) {
+  const int64_t tile_count = sdk::ceil_div(product.m, tile_rows);
+  Prefetcher prefetcher{product.upcoming, product.upcoming + product.upcoming_count, 0};
+  if (product.upcoming_count != 0) {
+    const int64_t turns = std::max<int64_t>(tile_count * (product.k / turn_steps), 1);
+    prefetcher.turn_floats = sdk::ceil_div(product.upcoming_count, turns * line_floats) * line_floats;
+  }
+
+  // The rows that are missing from a whole number of tiles are taken one each from the last tiles.
+  const TileFunction* by_rows = tiles[sdk::ceil_div(product.n, lanes) - 1];
+  int64_t row = 0;
+  for (int64_t left = tile_count; left > 0; --left) {
+    int64_t rows = tile_rows;
+    while ((rows - 1) * left >= product.m - row) --rows;
+    by_rows[rows - 1](product, row, prefetcher);
+    row += rows;
+  }
+}
+
+int64_t vectors_in_tile() {
+  return most_vectors;
+}
+
+}  // namespace tenon::common::gemm::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tenon::common::gemm {
+
+HWY_EXPORT(multiply_in_tiles);
+HWY_EXPORT(vectors_in_tile);
+
+int64_t panel_width() {
+  static const int64_t width = TENON_DISPATCH(vectors_in_tile)() * vector_lanes();
+  return width;
+}
+
+void multiply_panel(const PanelProduct& product) {
+  TENON_DISPATCH(multiply_in_tiles)(product);
+}
+
+}  // namespace tenon::common::gemm
+#endif

@@ -1,0 +1,79 @@
+// Cuts weight buffers from large anonymous mappings.
+#include "common/gemm/weight_buffer.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+#include <mutex>
+#include <new>
+
+namespace tenon::common {
+namespace {
+
+constexpr size_t cache_line = 64;
+constexpr size_t huge_page = size_t{2} << 20;
+constexpr size_t slab_size = 16 * huge_page;
+
+size_t distance_to_multiple(const std::byte* address, size_t multiple) {
+  return (multiple - reinterpret_cast<uintptr_t>(address) % multiple) % multiple;
+}
+
+/// A mapping that is handed out once from front to back, and lives as long as any part of it.
+class Slab {
+ public:
+  explicit Slab(size_t size) : size_(size + huge_page) {
+    void* mapping =
+        mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapping == MAP_FAILED) throw std::bad_alloc();
+    start_ = static_cast<std::byte*>(mapping);
+    used_ = distance_to_multiple(start_, huge_page);
+    madvise(start_, size_, MADV_HUGEPAGE);
+  }
+
+  Slab(const Slab&) = delete;
+  Slab& operator=(const Slab&) = delete;
+  ~Slab() { munmap(start_, size_); }
+
+  size_t room() const { return size_ - used_; }
+
+  std::byte* take(size_t size) {
+    used_ += size;
+    return start_ + used_ - size;
+  }
+
+ private:
+  std::byte* start_;
+  size_t size_;
+  size_t used_;
+};
+
+/// Returns to the system the pages that lie wholly inside a range.
+void discard_pages(std::byte* start, size_t size) {
+  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  const size_t skipped = distance_to_multiple(start, page);
+  if (size > skipped) madvise(start + skipped, (size - skipped) / page * page, MADV_DONTNEED);
+}
+
+}  // namespace
+
+WeightBuffer::WeightBuffer(size_t count) {
+  static std::mutex mutex;
+  static std::weak_ptr<Slab> open_slab;
+
+  if (count > std::numeric_limits<size_t>::max() / 2 / sizeof(float)) throw std::bad_alloc();
+  const size_t size = (count * sizeof(float) + cache_line - 1) / cache_line * cache_line;
+  const std::scoped_lock lock(mutex);
+  std::shared_ptr<Slab> slab = open_slab.lock();
+  if (slab == nullptr || slab->room() < size) {
+    slab = std::make_shared<Slab>(std::max(size, slab_size));
+    open_slab = slab;
+  }
+  std::byte* start = slab->take(size);
+  floats_.reset(reinterpret_cast<float*>(start),
+                [slab, start, size](float* /*floats*/) { discard_pages(start, size); });
+}
+
+}  // namespace tenon::common
