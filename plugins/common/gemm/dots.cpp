@@ -107,6 +107,7 @@ HWY_EXPORT(multiply_dots);
 
 void multiply_by_dots(const PanelProduct& product) {
   TENON_DISPATCH(multiply_dots)(product);
+  product.finish.activate(product.c, product.m, product.n, product.c_stride);
 }
 
 }  // namespace tenon::common::gemm

@@ -1,4 +1,4 @@
-// Applies a Finish to one vector of a product.
+// Applies the terms and the clamp of a Finish to one vector of a product.
 #if defined(TENON_GEMM_FINISH_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef TENON_GEMM_FINISH_INL
 #undef TENON_GEMM_FINISH_INL
@@ -6,8 +6,8 @@
 #define TENON_GEMM_FINISH_INL
 #endif
 
+#include "common/gemm/finish.hpp"
 #include "common/gemm/lanes-inl.hpp"
-#include "common/gemm/tile.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::common::gemm::HWY_NAMESPACE {
@@ -20,7 +20,7 @@ HWY_INLINE Vector finished(Vector sum, const Finish& finish, int64_t row, int64_
   if (finish.residual != nullptr) {
     sum += load_first(finish.residual + row * finish.residual_stride + column, count);
   }
-  return clamp(sum, hn::Set(tag, finish.low), hn::Set(tag, finish.high));
+  return clamp(sum, finish.low, finish.high);
 }
 
 }  // namespace tenon::common::gemm::HWY_NAMESPACE

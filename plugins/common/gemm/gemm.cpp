@@ -43,10 +43,6 @@ const int64_t* adjacent_offsets() {
   return offsets.data();
 }
 
-double multiply_add_time() {
-  return 0.2 / static_cast<double>(vector_lanes());
-}
-
 bool suits_dots(int64_t n, int64_t k) {
   return 2 * n <= vector_lanes() && k >= 8 * n && k >= vector_lanes();
 }
@@ -84,7 +80,6 @@ int64_t Gemm::choose_depth() const {
   if (route_ == Route::packed_by_task) most = 192;
   // Each row of a wide B is a stream of its own, and the processor follows few at once.
   if (route_ == Route::in_place && shape_.n > 2 * panel_width()) most = 32;
-  if (const char* e = getenv("KC")) most = atoi(e);
   Cut passes{std::max<int64_t>(shape_.k, 1), 4};
   passes.limit(most);
   return passes.longest();

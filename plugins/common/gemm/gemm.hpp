@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "common/cost.hpp"
 #include "common/gemm/grid.hpp"
 #include "common/gemm/pack.hpp"
 #include "common/gemm/tile.hpp"
@@ -21,8 +22,10 @@ const int64_t* adjacent_offsets();
 
 /// Nanoseconds for a multiplication and addition in a full tile, and for reading a float from
 /// beyond the L2 cache.
-double multiply_add_time();
-constexpr double fetch_time = 0.25;
+inline double multiply_add_time() {
+  return arithmetic_nanoseconds(2);
+}
+constexpr double fetch_time = traffic_nanoseconds(sizeof(float));
 
 /// c[m, n] = a[m, k] * b[k, n], `batch` times. The strides count elements.
 struct Shape {

@@ -5,14 +5,17 @@
 
 #include <numeric>
 
+#include "common/cost.hpp"
+
 namespace tenon::common::gemm {
 namespace {
 
 /// Nanoseconds to start the other threads and to bring their results back.
-constexpr double threading_cost = 2500;
+constexpr double threading_cost = 2 * dispatch_nanoseconds;
 /// Nanoseconds to take a task and set it up.
 constexpr double task_overhead = 100;
-/// Threads start and run unevenly, and the others idle for this part of the slowest one's last task.
+/// Threads start and run unevenly, and the others idle for this part of the slowest one's last
+/// task.
 constexpr double straggling = 0.1;
 
 double estimate(const Grid& grid, int64_t threads, const TaskCost& cost) {

@@ -1,6 +1,8 @@
 // Cuts the output of a batch of matrix products into tasks for the threads.
 #pragma once
 
+#include <tenon/sdk/environment.hpp>
+
 #include <algorithm>
 #include <cstdint>
 
@@ -66,16 +68,17 @@ struct Grid {
   /// Cuts further, in the way that lets `threads` threads finish soonest.
   void share_among(int64_t threads, const TaskCost& cost);
 
-  /// Calls `body(task, worker)` for each task, on an sdk::Environment's threads.
-  template <class Environment, class Body>
-  void run(const Environment& environment, const Body& body) const {
-    if (threaded) {
-      environment.parallel_tasks(task_count(), [&](auto index, auto worker) {
-        body(task(static_cast<int64_t>(index)), static_cast<int64_t>(worker));
-      });
-      return;
-    }
-    for (int64_t index = 0; index < task_count(); ++index) body(task(index), int64_t{0});
+  /// Calls `body(task, worker)` for each task.
+  template <class Body>
+  void run(const sdk::Environment& environment, const Body& body) const {
+    const auto most_bundles = static_cast<int64_t>(environment.thread_count()) * 16;
+    const Cut bundles{task_count(), 1, threaded ? std::min(task_count(), most_bundles) : 1};
+    environment.parallel_tasks(static_cast<size_t>(bundles.parts), [&](size_t i, size_t worker) {
+      const Range bundle = bundles.part(static_cast<int64_t>(i));
+      for (int64_t index = bundle.begin; index < bundle.end; ++index) {
+        body(task(index), static_cast<int64_t>(worker));
+      }
+    });
   }
 };
 

@@ -11,6 +11,8 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "common/vector_math-inl.hpp"
+
 #ifndef TENON_UNROLL
 /// An array of vectors stays in registers only if every loop over it is unrolled.
 #define TENON_UNROLL _Pragma("GCC unroll 16")
@@ -20,46 +22,30 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon::common::gemm::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
+namespace math = common::HWY_NAMESPACE;
 
 using Tag = hn::ScalableTag<float>;
 using Vector = hn::Vec<Tag>;
 constexpr Tag tag;
 constexpr int64_t lanes = hn::MaxLanes(tag);
+/// The vectors across a full tile, whose six rows then take three quarters of the registers.
+constexpr int64_t tile_vectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
 
-/// The first `count` lanes, at most all; the rest are zero, and their memory is not touched.
+/// Without mask registers a partial access is slow, so a whole vector goes the usual way.
+constexpr bool masks_are_free = !HWY_MEM_OPS_MIGHT_FAULT;
+
 HWY_INLINE Vector load_first(const float* source, int64_t count) {
-#if HWY_TARGET == HWY_AVX3
-  return hn::MaskedLoad(hn::FirstN(tag, count), tag, source);
-#else
-  if (count == lanes) return hn::LoadU(tag, source);
-#if HWY_TARGET == HWY_AVX2
-  return hn::MaskedLoad(hn::FirstN(tag, count), tag, source);
-#else
-  HWY_ALIGN float part[lanes] = {};
-  std::copy_n(source, std::min(count, lanes), part);
-  return hn::Load(tag, part);
-#endif
-#endif
+  if (!masks_are_free && count == lanes) return hn::LoadU(tag, source);
+  return math::load_partial(tag, source, static_cast<size_t>(count));
 }
 
 HWY_INLINE void store_first(Vector value, float* target, int64_t count) {
-#if HWY_TARGET == HWY_AVX3
-  hn::BlendedStore(value, hn::FirstN(tag, count), tag, target);
-#else
-  if (count == lanes) return hn::StoreU(value, tag, target);
-#if HWY_TARGET == HWY_AVX2
-  hn::BlendedStore(value, hn::FirstN(tag, count), tag, target);
-#else
-  HWY_ALIGN float part[lanes];
-  hn::Store(value, tag, part);
-  std::copy_n(part, std::min(count, lanes), target);
-#endif
-#endif
+  if (!masks_are_free && count == lanes) return hn::StoreU(value, tag, target);
+  math::store_partial(value, tag, target, static_cast<size_t>(count));
 }
 
-/// Keeps a NaN: x86 returns the second argument when either is one, and Arm returns the NaN.
-HWY_INLINE Vector clamp(Vector value, Vector low, Vector high) {
-  return hn::Min(high, hn::Max(low, value));
+HWY_INLINE Vector clamp(Vector value, float low, float high) {
+  return math::at_most(math::at_least(value, hn::Set(tag, low)), hn::Set(tag, high));
 }
 
 /// Each round sorts the square's elements by the lowest bit of their index, which rotates the bits

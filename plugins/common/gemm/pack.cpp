@@ -91,6 +91,7 @@ void transpose_and_finish(const float* source, int64_t source_stride, int64_t ro
                     target + (row + i) * target_stride + column, count);
       }
     }
+    finish.activate(target + row * target_stride, height, columns, target_stride);
   }
 }
 

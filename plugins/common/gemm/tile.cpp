@@ -15,7 +15,6 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon::common::gemm::HWY_NAMESPACE {
 namespace {
 
-constexpr int64_t most_vectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
 constexpr int64_t line_floats = 16;
 /// The steps along k in one turn of the loop.
 constexpr int64_t turn_steps = 4;
@@ -71,7 +70,8 @@ struct Tile {
     for (int64_t i = 0; i < Rows; ++i) {
       const Vector element = hn::Set(tag, rows[i][offset]);
       TENON_UNROLL
-      for (int64_t j = 0; j < Vectors; ++j) sums[i][j] = hn::MulAdd(element, columns[j], sums[i][j]);
+      for (int64_t j = 0; j < Vectors; ++j)
+        sums[i][j] = hn::MulAdd(element, columns[j], sums[i][j]);
     }
   }
 
@@ -104,7 +104,7 @@ struct Tile {
     for (int64_t i = 0; i < Rows; ++i) {
       TENON_UNROLL
       for (int64_t j = 0; j < Vectors; ++j) {
-        sums[i][j] = clamp(sums[i][j], hn::Set(tag, low), hn::Set(tag, high));
+        sums[i][j] = clamp(sums[i][j], low, high);
       }
     }
   }
@@ -185,7 +185,7 @@ HWY_NOINLINE void multiply_tile(const PanelProduct& product, int64_t row, Prefet
 
 using TileFunction = void (*)(const PanelProduct&, int64_t, Prefetcher&);
 
-template <int64_t Vectors, int64_t Used = std::min(Vectors, most_vectors)>
+template <int64_t Vectors, int64_t Used = std::min(Vectors, tile_vectors)>
 constexpr TileFunction tiles_of_width[tile_rows] = {multiply_tile<1, Used>, multiply_tile<2, Used>,
                                                     multiply_tile<3, Used>, multiply_tile<4, Used>,
                                                     multiply_tile<5, Used>, multiply_tile<6, Used>};
@@ -200,7 +200,8 @@ void multiply_in_tiles(const PanelProduct& product) {
   Prefetcher prefetcher{product.upcoming, product.upcoming + product.upcoming_count, 0};
   if (product.upcoming_count != 0) {
     const int64_t turns = std::max<int64_t>(tile_count * (product.k / turn_steps), 1);
-    prefetcher.turn_floats = sdk::ceil_div(product.upcoming_count, turns * line_floats) * line_floats;
+    prefetcher.turn_floats =
+        sdk::ceil_div(product.upcoming_count, turns * line_floats) * line_floats;
   }
 
   // The rows that are missing from a whole number of tiles are taken one each from the last tiles.
@@ -210,12 +211,13 @@ void multiply_in_tiles(const PanelProduct& product) {
     int64_t rows = tile_rows;
     while ((rows - 1) * left >= product.m - row) --rows;
     by_rows[rows - 1](product, row, prefetcher);
+    product.finish.activate(product.c + row * product.c_stride, rows, product.n, product.c_stride);
     row += rows;
   }
 }
 
 int64_t vectors_in_tile() {
-  return most_vectors;
+  return tile_vectors;
 }
 
 }  // namespace tenon::common::gemm::HWY_NAMESPACE

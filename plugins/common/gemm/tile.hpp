@@ -2,7 +2,8 @@
 #pragma once
 
 #include <cstdint>
-#include <limits>
+
+#include "common/gemm/finish.hpp"
 
 namespace tenon::common::gemm {
 
@@ -11,28 +12,6 @@ constexpr int64_t tile_rows = 6;
 
 /// The columns of a full tile, and so of a panel of B.
 int64_t panel_width();
-
-/// What is done to a product before it is stored: the terms that are not null are added, and the
-/// sum is clamped.
-struct Finish {
-  const float* column_bias = nullptr;
-  const float* row_bias = nullptr;
-  const float* residual = nullptr;
-  int64_t residual_stride = 0;
-  float low = -std::numeric_limits<float>::infinity();
-  float high = std::numeric_limits<float>::infinity();
-
-  bool clamps() const { return low != Finish().low || high != Finish().high; }
-
-  /// The same, for the part of the product that starts at a row and a column.
-  Finish from(int64_t row, int64_t column) const {
-    Finish part = *this;
-    if (column_bias != nullptr) part.column_bias += column;
-    if (row_bias != nullptr) part.row_bias += row;
-    if (residual != nullptr) part.residual += row * residual_stride + column;
-    return part;
-  }
-};
 
 /// A matrix that is read an element at a time, so that it can lie anywhere: (i, j) is at
 /// data[row_offset(i) + column_offsets[j]]. The windows of a convolution are such a matrix.

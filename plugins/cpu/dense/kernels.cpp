@@ -1,8 +1,15 @@
 // The list of the cpu backend's kernels that are bound by arithmetic.
 #include "cpu/kernels.hpp"
 
+#include "cpu/dense/kernels.hpp"
+
 namespace tenon::cpu {
 
-void add_dense_kernels(sdk::Backend& /*backend*/) {}
+void add_dense_kernels(sdk::Backend& backend) {
+  add_matmul(backend);
+  add_conv(backend);
+  add_conv_transpose(backend);
+  add_recurrent(backend);
+}
 
 }  // namespace tenon::cpu

@@ -1,0 +1,84 @@
+// Conv on plain tensors, with any number of spatial axes.
+#include <optional>
+
+#include "common/cost.hpp"
+#include "cpu/dense/conv/convolution.hpp"
+#include "cpu/dense/kernels.hpp"
+#include "cpu/dense/product_epilogue.hpp"
+
+namespace tenon::cpu {
+namespace {
+
+/// A node's attributes, which turn shapes into a ConvShape.
+class ConvGeometry {
+ public:
+  explicit ConvGeometry(const sdk::Node& node)
+      : window_(node), groups_(node.attribute<int64_t>("group")) {}
+
+  ConvShape shape(sdk::Dims input, sdk::Dims weights, sdk::Dims output) const {
+    return {input[0], groups_, weights, window_.resolve(input, output, weights.subspan(2))};
+  }
+
+  ConvShape likeliest_shape(const sdk::Node& node) const {
+    const LikeliestDims dims(node);
+    return shape(dims.input, dims.weights, dims.output);
+  }
+
+ private:
+  sdk::Window window_;
+  int64_t groups_;
+};
+
+class Conv {
+ public:
+  static constexpr const char* name = "conv";
+  static constexpr bool takes_epilogue = true;
+
+  struct State {
+    Convolution convolution;
+    ProductEpilogue epilogue;
+  };
+
+  static void accept(const sdk::Node& node, sdk::Offer& offer) {
+    if (!accept_convolution(node, offer)) return;
+    const ConvShape shape = ConvGeometry(node).likeliest_shape(node);
+    const double nanoseconds = conv_nanoseconds(shape, choose_lanes(shape));
+    offer.set_cost(common::step_cost(nanoseconds, offer.thread_count()));
+  }
+
+  explicit Conv(const sdk::Node& node)
+      : geometry_(node), epilogue_(node.expression().begin(), node.expression().end()) {
+    if (!node.input(1).is_constant()) return;
+    packed_.emplace(geometry_.likeliest_shape(node), node.constant<float>(1).data());
+  }
+
+  State resize(sdk::ResizeContext& context) const {
+    ConvShape shape =
+        geometry_.shape(context.input(0).dims(), context.input(1).dims(), context.output(0).dims());
+    const BiasPlace bias = context.has_input(2) ? BiasPlace::none : BiasPlace::channels;
+    return {Convolution(std::move(shape), packed_ ? &*packed_ : nullptr, context),
+            ProductEpilogue(epilogue_, context, bias)};
+  }
+
+  void run(sdk::RunContext& context, const State& state) const {
+    ConvOperands operands{context.input(0).data<const float>(),
+                          packed_ ? nullptr : context.input(1).data<const float>(),
+                          context.output(0).data<float>(),
+                          state.epilogue.finish(context, state.convolution.shape().output_plane)};
+    if (context.has_input(2)) operands.finish.row_bias = context.input(2).data<const float>();
+    state.convolution.run(context, operands, state.epilogue.remainder());
+  }
+
+ private:
+  ConvGeometry geometry_;
+  common::Instructions epilogue_;
+  std::optional<PackedFilters> packed_;
+};
+
+}  // namespace
+
+void add_conv(sdk::Backend& backend) {
+  backend.add_kernel<Conv>("Conv", TENON_FLOAT32);
+}
+
+}  // namespace tenon::cpu

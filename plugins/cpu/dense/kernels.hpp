@@ -1,0 +1,13 @@
+// The functions that register each file's kernels.
+#pragma once
+
+#include <tenon/plugin.hpp>
+
+namespace tenon::cpu {
+
+void add_matmul(sdk::Backend& backend);
+void add_conv(sdk::Backend& backend);
+void add_conv_transpose(sdk::Backend& backend);
+void add_recurrent(sdk::Backend& backend);
+
+}  // namespace tenon::cpu

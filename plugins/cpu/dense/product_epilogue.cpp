@@ -1,0 +1,59 @@
+// Splits an epilogue and binds its head to the tensors of a run.
+#include "cpu/dense/product_epilogue.hpp"
+
+namespace tenon::cpu {
+namespace {
+
+common::SplitEpilogue split(sdk::Expression expression, const sdk::Operands& operands,
+                            BiasPlace place) {
+  if (expression.empty()) return {};
+  const sdk::Tensor output = operands.output(0);
+  return common::split_epilogue(expression, [&](common::HeadOperand role, size_t index) {
+    const sdk::Tensor input = operands.input(index);
+    if (role == common::HeadOperand::residual) return input.count() == output.count();
+    if (role != common::HeadOperand::bias || place == BiasPlace::none) return false;
+    const int64_t axis = place == BiasPlace::channels ? 1 : -1;
+    return common::varies_only_along(input.dims(), output.dims(), axis);
+  });
+}
+
+const float* floats_of(const sdk::Operands& operands, int32_t input) {
+  return input < 0 ? nullptr : operands.input(static_cast<size_t>(input)).data<const float>();
+}
+
+}  // namespace
+
+bool accept_operands_and_epilogue(const sdk::Node& node, size_t operands, sdk::Offer& offer) {
+  for (size_t i = 0; i < operands; ++i) {
+    if (!node.has_input(i) || node.input(i).dtype() == TENON_FLOAT32) continue;
+    offer.decline("input ", i, " is not float32");
+    return false;
+  }
+  if (node.expression().empty()) return true;
+  const std::string refusal = common::expression_refusal(node.expression());
+  if (!refusal.empty()) offer.decline(refusal);
+  return refusal.empty();
+}
+
+ProductEpilogue::ProductEpilogue(sdk::Expression expression, const sdk::Operands& operands,
+                                 BiasPlace place)
+    : place_(place),
+      split_(split(expression, operands, place)),
+      remainder_(split_.remainder, operands) {}
+
+gemm::Finish ProductEpilogue::finish(const sdk::Operands& operands, int64_t row_length) const {
+  gemm::Finish finish{.residual = floats_of(operands, split_.residual_input),
+                      .residual_stride = row_length};
+  const float* bias = floats_of(operands, split_.bias_input);
+  (place_ == BiasPlace::channels ? finish.row_bias : finish.column_bias) = bias;
+  const common::Activation& activation = split_.activation;
+  if (activation.kind == common::Activation::Kind::clamp) {
+    finish.low = activation.low;
+    finish.high = activation.high;
+  } else if (activation.kind != common::Activation::Kind::none) {
+    finish.activation = &activation;
+  }
+  return finish;
+}
+
+}  // namespace tenon::cpu
