@@ -1,0 +1,61 @@
+// Checks hint shapes against the inputs that a file declares.
+#include "core/import/hints.hpp"
+
+#include <algorithm>
+
+#include "core/error.hpp"
+
+namespace tenon::core {
+namespace {
+
+size_t find_input(const std::vector<Port>& inputs, const std::string& name) {
+  std::string names;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].name == name) return i;
+    names += fmt::format(R"({}"{}")", i == 0 ? "" : ", ", inputs[i].name);
+  }
+  fail(TENON_ERROR_INVALID_ARGUMENT, R"(a shape is given for "{}", but the model's inputs are {})",
+       name, names.empty() ? "none" : names);
+}
+
+void check_hint(const Value& input, const Dims& dims) {
+  const Shape hint = to_shape(dims);
+  const Shape& declared = input.facts.shape;
+  const bool fits = std::equal(hint.begin(), hint.end(), declared.begin(), declared.end(),
+                               [](Dim a, Dim b) { return !conflict(a, b); });
+  if (input.facts.ranked && !fits) {
+    fail(TENON_ERROR_INVALID_ARGUMENT, R"(the shape {} is given for "{}", which must be {})",
+         to_string(hint), input.name, to_string(declared));
+  }
+  try {
+    checked_byte_size(input.dtype(), dims);
+  } catch (const Error& error) {
+    fail(TENON_ERROR_INVALID_ARGUMENT, R"(input "{}": {})", input.name, error.what());
+  }
+}
+
+}  // namespace
+
+void apply_hints(ImportedModel& model, const std::map<std::string, Dims>& hints) {
+  std::map<std::string, int64_t> named_dims;
+  for (const auto& [name, dims] : hints) {
+    const size_t index = find_input(model.inputs, name);
+    Value& input = *model.graph.inputs[index];
+    check_hint(input, dims);
+    input.hint = Facts::of(input.dtype(), to_shape(dims));
+    const std::vector<std::string>& dim_names = model.inputs[index].dim_names;
+    for (size_t axis = 0; axis < dim_names.size(); ++axis) {
+      if (!dim_names[axis].empty()) named_dims.emplace(dim_names[axis], dims[axis]);
+    }
+  }
+  for (size_t index = 0; index < model.inputs.size(); ++index) {
+    const Port& port = model.inputs[index];
+    if (hints.contains(port.name)) continue;
+    for (size_t axis = 0; axis < port.dim_names.size(); ++axis) {
+      const auto found = named_dims.find(port.dim_names[axis]);
+      if (found != named_dims.end()) model.graph.inputs[index]->hint.shape[axis] = found->second;
+    }
+  }
+}
+
+}  // namespace tenon::core

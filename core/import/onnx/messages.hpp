@@ -1,0 +1,107 @@
+// The parts of ONNX's messages that the importer uses, as views of the file's bytes.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+namespace tenon::core::onnx {
+
+using Names = std::vector<std::string_view>;
+/// Versions by domain. Here and in nodes, the standard domain is always "".
+using Opsets = std::map<std::string_view, int64_t>;
+
+/// A TensorProto or SparseTensorProto, which is decoded only if something reads it.
+struct TensorProto {
+  std::string_view message;
+  bool sparse = false;
+};
+
+struct DimensionProto {
+  int64_t value = 0;
+  std::string_view name;
+};
+
+struct TypeProto {
+  /// From the outside in: "optional", "sequence", "map", "sparse tensor". None for a tensor.
+  Names containers;
+  int64_t element_type = 0;
+  std::optional<std::vector<DimensionProto>> shape;
+};
+
+struct ValueInfoProto {
+  std::string_view name;
+  TypeProto type;
+};
+
+struct NodeProto;
+
+struct GraphProto {
+  std::vector<NodeProto> nodes;
+  std::vector<std::pair<std::string_view, TensorProto>> initializers;
+  std::vector<ValueInfoProto> inputs;
+  std::vector<ValueInfoProto> outputs;
+};
+
+struct AttributeProto {
+  /// A single number or string is a list of one.
+  enum class Kind : uint8_t { other, integers, reals, strings, tensor, graph, type };
+
+  std::string_view name;
+  /// In a function: the caller's attribute that this one stands for.
+  std::string_view reference;
+  Kind kind = Kind::other;
+  std::vector<int64_t> integers;
+  std::vector<double> reals;
+  Names strings;
+  TensorProto tensor;
+  GraphProto graph;
+  TypeProto type;
+};
+
+struct NodeProto {
+  std::string_view name;
+  std::string_view domain;
+  std::string_view op;
+  std::string_view overload;
+  Names inputs;  // "" where one is omitted
+  Names outputs;
+  std::vector<AttributeProto> attributes;
+};
+
+struct FunctionProto {
+  Names inputs;
+  Names outputs;
+  Names attribute_names;  // those without a default
+  std::vector<AttributeProto> defaults;
+  std::vector<NodeProto> nodes;
+  Opsets opsets;
+};
+
+struct FunctionKey {
+  std::string_view domain;
+  std::string_view name;
+  std::string_view overload;
+
+  auto operator<=>(const FunctionKey&) const = default;
+};
+
+using StringPair = std::pair<std::string_view, std::string_view>;
+
+struct ModelProto {
+  GraphProto graph;
+  Opsets opsets;
+  std::map<FunctionKey, FunctionProto> functions;
+  std::vector<StringPair> metadata;
+};
+
+/// Bodies and function calls nest no deeper than this, which bounds every recursion over a model.
+inline constexpr int most_nesting = 48;
+
+ModelProto parse_model(std::string_view message);
+/// A StringStringEntryProto.
+StringPair parse_entry(std::string_view message);
+
+}  // namespace tenon::core::onnx
