@@ -31,6 +31,19 @@ std::optional<Regions> compose(const Region& outer, const Regions& inner);
 /// through the source: those steps.
 std::optional<Dims> view_strides(const Region& region, std::span<const int64_t> dims);
 
+/// Calls `visit(source_index, target_index)` for each element of any region, canonical or not.
+template <class Visitor>
+void for_each_element(const Region& region, const Visitor& visit) {
+  const auto walk = [&](const auto& self, size_t axis, int64_t source, int64_t target) -> void {
+    if (axis == region.axes.size()) return visit(source, target);
+    const auto [size, source_stride, target_stride] = region.axes[axis];
+    for (int64_t i = 0; i < size; ++i) {
+      self(self, axis + 1, source + i * source_stride, target + i * target_stride);
+    }
+  };
+  walk(walk, 0, region.source_offset, region.target_offset);
+}
+
 /// Copies one region in host memory. Plain code, for the core's own rare needs.
 void copy_region(const Region& region, size_t element_size, const std::byte* source,
                  std::byte* target);
