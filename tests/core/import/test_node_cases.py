@@ -1,0 +1,103 @@
+"""ONNX's own backend tests. Each case passes, or is refused as refused_cases.txt says.
+
+Select some with -k: `pytest tests/core/import/test_node_cases.py -k "resize or gather"`.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+
+import tenon
+from support.graphs import assert_close
+
+DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
+SUITES = ("node", "simple", "pytorch-converted", "pytorch-operator")
+CASES = {
+    ("" if suite == "node" else f"{suite}/") + folder.name.removeprefix("test_"): folder
+    for suite in SUITES
+    for folder in sorted((DATA / suite).iterdir())
+}
+# Their expected values come from NumPy's generator, so only dtypes and shapes can agree.
+RANDOM = {name for name in CASES if name.startswith(("bernoulli", "training_dropout"))} - {
+    "training_dropout_zero_ratio",
+    "training_dropout_zero_ratio_mask",
+}
+
+
+def read_table(file_name: str) -> dict[str, str]:
+    """A line in brackets gives the text for the cases that follow it."""
+    table = {}
+    text = ""
+    for line in Path(__file__).with_name(file_name).read_text().splitlines():
+        if line.startswith("["):
+            text = line[1:-1]
+        elif line and not line.startswith("#"):
+            table[line] = text
+    return table
+
+
+REFUSED = read_table("refused_cases.txt")
+
+
+def read_tensors(folder: Path, kind: str) -> list[onnx.TensorProto]:
+    count = len(list(folder.glob(f"{kind}_*.pb")))
+    return [onnx.load_tensor(folder / f"{kind}_{index}.pb") for index in range(count)]
+
+
+def with_constants(path: Path, names: list[str], tensors: list[onnx.TensorProto]) -> bytes:
+    model = onnx.load(path)
+    for name, tensor in zip(names, tensors, strict=True):
+        tensor.name = name
+        model.graph.initializer.append(tensor)
+    return model.SerializeToString()
+
+
+def check_run(name: str, way: str, model: tenon.Model, inputs: list[np.ndarray], expected) -> None:
+    """Runs twice, since the second run reuses the plan and the memory of the first."""
+    session = tenon.Session(model)
+    feeds = {port.name: array for port, array in zip(model.inputs, inputs, strict=True)}
+    try:
+        for _ in range(2):
+            actual = session.run(feeds)
+            if name in RANDOM:
+                assert_close(*([np.zeros_like(x) for x in side] for side in (actual, expected)))
+            else:
+                assert_close(actual, expected, rtol=1e-3, atol=1e-5)
+    except (AssertionError, tenon.Error) as failure:
+        failure.add_note(f"with {way}")
+        raise
+
+
+def check_case(name: str) -> None:
+    path = CASES[name] / "model.onnx"
+    model = tenon.Model(path, threads=1)
+    plain = tenon.Model(path, threads=1, backends="reference", strict=True, simplify=False)
+    for folder in sorted(CASES[name].glob("test_data_set_*")):
+        tensors = read_tensors(folder, "input")
+        inputs = [numpy_helper.to_array(tensor) for tensor in tensors]
+        expected = [numpy_helper.to_array(tensor) for tensor in read_tensors(folder, "output")]
+        check_run(name, "`reference`, unsimplified", plain, inputs, expected)
+        check_run(name, "the default options", model, inputs, expected)
+        # The cases feed weights, axes and shapes as inputs, where real models have constants.
+        if len(inputs) > 1:
+            names = [port.name for port in model.inputs]
+            fixed = tenon.Model(with_constants(path, names[1:], tensors[1:]), threads=1)
+            check_run(name, "constants for all inputs but the first", fixed, inputs[:1], expected)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_case(name):
+    if name not in REFUSED:
+        check_case(name)
+        return
+    with pytest.raises(tenon.Error) as refusal:
+        check_case(name)
+    assert refusal.value.status == tenon.Status.UNSUPPORTED
+    assert REFUSED[name] in str(refusal.value)
+
+
+def test_every_listed_case_exists():
+    assert set(REFUSED) <= set(CASES)
