@@ -1,8 +1,20 @@
 // The list of the ops in this folder.
-#include "core/ops/op.hpp"
+#include "core/ops/primitives/list.hpp"
 
 namespace tenon::core {
 
-void add_primitive_ops(Ops& /*ops*/) {}
+void add_primitive_ops(Ops& ops) {
+  add_convolution_ops(ops);
+  add_detection_ops(ops);
+  add_generator_ops(ops);
+  add_indexing_ops(ops);
+  add_matrix_ops(ops);
+  add_pool_ops(ops);
+  add_reduction_ops(ops);
+  add_resampling_ops(ops);
+  add_selection_ops(ops);
+  add_spectrum_ops(ops);
+  add_tf_idf_op(ops);
+}
 
 }  // namespace tenon::core

@@ -13,14 +13,16 @@ class TfIdfVectorizer {
  public:
   explicit TfIdfVectorizer(const sdk::Node& node)
       : mode_(node.choice<Mode>("mode", {"TF", "IDF", "TFIDF"})),
-        max_skip_(node.attribute<int64_t>("max_skip_count")),
-        weights_(node.attributes<float>("weights")) {
+        max_skip_(node.attribute<int64_t>("max_skip_count")) {
     const auto pool = node.attributes<int64_t>("pool_int64s");
     const auto columns = node.attributes<int64_t>("ngram_indexes");
     const auto shortest = node.attribute<int64_t>("min_gram_length");
     const auto longest = node.attribute<int64_t>("max_gram_length");
     auto starts = node.attributes<int64_t>("ngram_counts");
     starts.push_back(std::ssize(pool));
+    const auto weights = node.attributes<float>("weights");
+    if (!weights.empty()) weights_.resize(*std::max_element(columns.begin(), columns.end()) + 1);
+    for (size_t i = 0; i < weights.size(); ++i) weights_[columns[i]] = weights[i];
     size_t gram = 0;
     for (int64_t length = 1; length < std::ssize(starts); ++length) {
       for (int64_t i = starts[length - 1]; i < starts[length]; i += length, ++gram) {
@@ -86,7 +88,7 @@ class TfIdfVectorizer {
 
   Mode mode_;
   int64_t max_skip_;
-  std::vector<float> weights_;
+  std::vector<float> weights_;  ///< by column
   std::vector<Prefix> trie_ = std::vector<Prefix>(1);
 };
 
