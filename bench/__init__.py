@@ -1,0 +1,1 @@
+"""Measures Tenon beside other runtimes. `scripts/bench --help` lists the commands."""

@@ -1,0 +1,124 @@
+"""The benchmark's command line."""
+
+import argparse
+import dataclasses
+import json
+import os
+import shlex
+import sys
+from pathlib import Path
+
+from . import chart, lengths, memory, networks, peak, report, runtimes, speed, workloads
+from .runtimes import tenon_runner
+
+TASKS = """tasks:
+  speed    Tenon beside its peers on each model (the default)
+  peak     a 512x768x3072 MatMul as a share of one core's multiply-add peak
+  memory   peak memory on each model, beside ONNX Runtime's
+  unseen   MiniLM at a length that it has not seen, against a repeated one
+  lengths  MiniLM's memory after 500 lengths, against the longest alone
+  all      all of the above
+  export   only make and cache the models and the peers' conversions of them
+"""
+MEASUREMENTS = ("speed", "peak", "memory", "unseen", "lengths")
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="scripts/bench", epilog=TASKS, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("tasks", nargs="*", default=["speed"], metavar="TASK")
+    add(
+        "--models",
+        nargs="+",
+        default=workloads.DEFAULT_NAMES,
+        help=f"{', '.join(networks.NAMES)}, minilm_LENGTH, matmul_MxKxN, files or case folders",
+    )
+    add("--peers", nargs="*", default=runtimes.PEERS, choices=runtimes.PEERS)
+    add("--threads", nargs="+", type=int, default=[1, 2])
+    add("--batch", type=int, default=1)
+    add("--size", type=int, default=networks.IMAGE_SIZE, help="of the networks' square input")
+    add("--backends", help="Tenon's, as on its command line")
+    add("--tune", choices=("off", "fast", "exhaustive"), help="Tenon's")
+    add("--rounds", type=int, default=15, help="turns for each runtime")
+    add("--quick", action="store_true", help="3 rounds, and 20 lengths in place of 500")
+    add("--output", type=Path, metavar="DIR", help="for results.md, results.json and speed.svg")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.tasks) - {*MEASUREMENTS, "all", "export"}:
+        parser.error(f"no such task: {', '.join(sorted(unknown))}")
+    if min(arguments.rounds, arguments.batch, arguments.size, *arguments.threads) < 1:
+        parser.error("rounds, batch, size and threads must be 1 or more")
+    return arguments
+
+
+def export(workload: workloads.Workload, peers: list[str]) -> None:
+    for peer in peers:
+        try:
+            runtimes.runner_class(peer).convert(workload)
+        except (ImportError, RuntimeError) as failure:
+            print(
+                f"{runtimes.TITLES[peer]} cannot take {workload.name}: {failure}", file=sys.stderr
+            )
+
+
+def measure(tasks: set[str], arguments: argparse.Namespace, results: report.Results) -> None:
+    rounds = 3 if arguments.quick else arguments.rounds
+    for name in arguments.models if tasks & {"export", "speed", "memory"} else []:
+        workload = workloads.find(name, arguments.batch, arguments.size)
+        print(workload.name, file=sys.stderr)
+        if "export" in tasks:
+            export(workload, arguments.peers)
+        for threads in arguments.threads:
+            if "speed" in tasks:
+                results.speed.append(speed.compare(workload, arguments.peers, threads, rounds))
+            if "memory" in tasks:
+                results.memory.append(memory.measure(workload, threads))
+    if "peak" in tasks:
+        results.peak = peak.measure(arguments.peers, rounds)
+    for runtime in (name for name in memory.RUNTIMES if name in results.versions):
+        if "unseen" in tasks:
+            for threads in arguments.threads:
+                results.unseen_length.append(lengths.unseen_length(runtime, threads, rounds))
+        if "lengths" in tasks:
+            stride = 25 if arguments.quick else 1
+            results.many_lengths.append(
+                lengths.many_lengths(runtime, arguments.threads[-1], stride)
+            )
+
+
+def save(results: report.Results, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "results.md").write_text(report.markdown(results))
+    (folder / "results.json").write_text(json.dumps(dataclasses.asdict(results), indent=2) + "\n")
+    if results.speed:
+        chart.draw(results, folder / "speed.svg")
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    tasks = set(arguments.tasks) | set(MEASUREMENTS if "all" in arguments.tasks else ())
+    tenon_runner.Runner.options = {"backends": arguments.backends, "tune": arguments.tune}
+    names = [] if tasks == {"export"} else ["tenon", *arguments.peers]
+    results = report.Results(
+        command=shlex.join(["scripts/bench", *sys.argv[1:]]),
+        machine=report.describe_machine(),
+        versions={name: runtimes.version(name) for name in names},
+    )
+    # Some peers print from native code, so only the report keeps the real stdout.
+    stdout = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    measure(tasks, arguments, results)
+    if names:
+        print(report.markdown(results), end="", file=stdout, flush=True)
+        if arguments.output is not None:
+            save(results, arguments.output)
+    checked: list[speed.Comparison | peak.PeakShare] = [
+        *results.speed,
+        *([results.peak] if results.peak else []),
+    ]
+    return int(any("tenon" in row.failures for row in checked))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,71 @@
+"""LiteRT with XNNPACK, on networks that litert-torch converts with a channels-last input."""
+
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+from ai_edge_litert.interpreter import Interpreter
+
+from ..cache import models_folder
+from ..workloads import Array, Workload
+from .runner import Base, converted, run_converter
+
+CONVERTER = "litert-torch==0.10.0"
+CONVERT = """
+import sys, litert_torch, torch
+from bench import networks
+name, path, *shape = sys.argv[1:]
+network = litert_torch.to_channel_last_io(networks.build(name), args=[0]).eval()
+litert_torch.convert(network, (torch.zeros(*map(int, shape)),)).export(path)
+"""
+
+
+def _converter_python() -> Path:
+    """The converter pins old packages, so it gets an environment layered over this one."""
+    folder = models_folder().parent / CONVERTER.replace("==", "-")
+    python = folder / "bin" / "python"
+    if not (folder / "installed").exists():
+        print(f"installing {CONVERTER} into {folder}", file=sys.stderr)
+        venv.create(folder, symlinks=True)
+        packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(folder)}))
+        (packages / "below.pth").write_text(sysconfig.get_path("purelib"))
+        subprocess.run([python, "-m", "pip", "install", "--quiet", CONVERTER], check=True)
+        (folder / "installed").touch()
+    return python
+
+
+def _channels_last(workload: Workload) -> Array:
+    (image,) = workload.inputs.values()
+    return image.transpose(0, 2, 3, 1).copy()
+
+
+class Runner(Base):
+    def __init__(self, workload: Workload, threads: int) -> None:
+        self.interpreter = Interpreter(model_path=str(self.convert(workload)), num_threads=threads)
+        self.interpreter.allocate_tensors()
+        index = self.interpreter.get_input_details()[0]["index"]
+        self.interpreter.set_tensor(index, _channels_last(workload))
+
+    @classmethod
+    def convert(cls, workload: Workload) -> Path:
+        network = workload.network
+        if network is None:
+            raise RuntimeError("its converter starts from PyTorch, and this model is an ONNX file")
+
+        def make(path: Path) -> None:
+            shape = map(str, _channels_last(workload).shape)
+            checkout = Path(__file__).parents[2]
+            run_converter(
+                [_converter_python(), "-c", CONVERT, network, path, *shape], path, checkout
+            )
+
+        return converted(workload, "tflite", make)
+
+    def run(self) -> None:
+        self.interpreter.invoke()
+
+    def outputs(self) -> list[Array]:
+        details = self.interpreter.get_output_details()
+        return [self.interpreter.get_tensor(each["index"]) for each in details]
