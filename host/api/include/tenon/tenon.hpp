@@ -1,0 +1,244 @@
+// Tenon's C++ API: owning wrappers over tenon.h that throw tenon::Error. Header-only.
+//
+//   const tenon::Model model("model.onnx", tenon::Options().set("threads", "2"));
+//   tenon::Session session(model);
+//   session.set_input("image", pixels.data(), {1, 3, 224, 224});
+//   session.run();
+//   const std::span<const float> logits = session.output<float>(0);
+#pragma once
+
+#include <tenon/tenon.h>
+#include <tenon/sdk/tensor.hpp>
+
+#include <exception>
+#include <functional>
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace tenon {
+// Keeps these classes apart from the library's own when both are linked into one program.
+inline namespace api {
+
+using sdk::Dims;
+using sdk::Error;
+using sdk::Tensor;
+
+/// Throws the latest failure unless `status` is TENON_OK.
+inline void check(tenon_status status) {
+  if (status != TENON_OK) throw Error(status, tenon_last_error());
+}
+
+template <class T>
+using Handle = std::unique_ptr<T, void (*)(T*)>;
+
+class Options {
+ public:
+  /// Called on any thread. Must not throw.
+  using Log = std::function<void(tenon_log_level, std::string_view)>;
+
+  Options() {
+    tenon_options* options = nullptr;
+    check(tenon_options_create(&options));
+    options_.reset(options);
+  }
+
+  /// tenon_options_set lists the keys.
+  Options& set(const std::string& key, const std::string& value) {
+    check(tenon_options_set(options_.get(), key.c_str(), value.c_str()));
+    return *this;
+  }
+
+  Options& set_log(Log log) {
+    auto kept = std::make_shared<Log>(std::move(log));
+    check(tenon_options_set_log(options_.get(), *kept ? forward_log : nullptr, kept.get()));
+    log_ = std::move(kept);
+    return *this;
+  }
+
+  const tenon_options* get() const { return options_.get(); }
+  /// Whatever is made with these options must hold this for as long as it lives.
+  const std::shared_ptr<Log>& log() const { return log_; }
+
+ private:
+  static void forward_log(void* log, tenon_log_level level, const char* text) noexcept {
+    (*static_cast<Log*>(log))(level, text);
+  }
+
+  std::shared_ptr<Log> log_;
+  Handle<tenon_options> options_{nullptr, tenon_options_destroy};
+};
+
+/// Copies share one model, which any number of threads may use. What its getters return is valid
+/// while a copy or a session lives.
+class Model {
+ public:
+  explicit Model(const std::string& path, const Options& options = {}) : log_(options.log()) {
+    tenon_model* model = nullptr;
+    check(tenon_model_load(path.c_str(), options.get(), &model));
+    model_.reset(model, tenon_model_destroy);
+  }
+
+  explicit Model(std::span<const std::byte> bytes, const Options& options = {})
+      : log_(options.log()) {
+    tenon_model* model = nullptr;
+    check(tenon_model_load_bytes(bytes.data(), bytes.size(), options.get(), &model));
+    model_.reset(model, tenon_model_destroy);
+  }
+
+  std::vector<tenon_port> inputs() const { return list(tenon_model_input); }
+  std::vector<tenon_port> outputs() const { return list(tenon_model_output); }
+  std::vector<tenon_property> metadata() const { return list(tenon_model_metadata); }
+  size_t thread_count() const { return tenon_model_thread_count(get()); }
+
+  /// Who runs what, in order, at the hint shapes.
+  std::span<const tenon_step* const> steps() const {
+    const tenon_step* const* first = nullptr;
+    size_t count = 0;
+    check(tenon_model_steps(get(), &first, &count));
+    return {first, count};
+  }
+
+  const tenon_model* get() const { return model_.get(); }
+
+ private:
+  template <class Item>
+  std::vector<Item> list(const Item* (*getter)(const tenon_model*, size_t)) const {
+    std::vector<Item> items;
+    while (const Item* item = getter(get(), items.size())) items.push_back(*item);
+    return items;
+  }
+
+  std::shared_ptr<Options::Log> log_;
+  std::shared_ptr<tenon_model> model_;
+};
+
+/// The memory for running a model, used by one thread at a time.
+class Session {
+ public:
+  enum class Next : int32_t { proceed, stop };
+  /// `stop` makes `run` throw TENON_ERROR_CANCELLED. An exception stops it too, and is rethrown.
+  using Callback = std::function<Next(const tenon_step_event&)>;
+
+  explicit Session(Model model) : model_(std::move(model)) {
+    tenon_session* session = nullptr;
+    check(tenon_session_create(model_.get(), &session));
+    session_.reset(session);
+  }
+
+  /// Binds row-major elements without copying them: each run reads them until the next binding.
+  void set_input(const char* name, tenon_dtype dtype, const void* data, Dims dims) {
+    check(tenon_session_set_input(get(), name, dtype, dims.size(), dims.data(), data));
+  }
+
+  template <class T>
+  void set_input(const char* name, const T* data, Dims dims) {
+    set_input(name, sdk::dtype_of<T>, data, dims);
+  }
+
+  template <class T>
+  void set_input(const char* name, const T* data, std::initializer_list<int64_t> dims) {
+    set_input(name, data, Dims(dims.begin(), dims.size()));
+  }
+
+  void run() {
+    const tenon_status status = tenon_session_run(get());
+    if (callbacks_ && callbacks_->thrown) {
+      std::rethrow_exception(std::exchange(callbacks_->thrown, nullptr));
+    }
+    check(status);
+  }
+
+  /// A view of a result, valid until the next run.
+  Tensor output(size_t index) const {
+    const tenon_tensor* tensor = tenon_session_output(session_.get(), index);
+    if (tensor == nullptr) {
+      sdk::fail(TENON_ERROR_INVALID_ARGUMENT, "no successful run has given an output ", index);
+    }
+    return Tensor(*tensor);
+  }
+
+  template <class T>
+  std::span<const T> output(size_t index) const {
+    const Tensor tensor = output(index);
+    if (tensor.dtype() != sdk::dtype_of<T>) {
+      sdk::fail(TENON_ERROR_INVALID_ARGUMENT, "output ", index, " is ",
+                sdk::dtype_name(tensor.dtype()), ", not ", sdk::dtype_name(sdk::dtype_of<T>));
+    }
+    return tensor.elements<const T>();
+  }
+
+  /// Calls these around each step. Either may be empty.
+  void set_callbacks(Callback before, Callback after) {
+    auto kept = std::make_unique<Callbacks>(Callbacks{std::move(before), std::move(after)});
+    check(tenon_session_set_callbacks(get(), kept->before ? forward<&Callbacks::before> : nullptr,
+                                      kept->after ? forward<&Callbacks::after> : nullptr,
+                                      kept.get()));
+    callbacks_ = std::move(kept);
+  }
+
+  const Model& model() const { return model_; }
+  tenon_session* get() { return session_.get(); }
+
+ private:
+  struct Callbacks {
+    Callback before;
+    Callback after;
+    std::exception_ptr thrown = nullptr;
+  };
+
+  template <Callback Callbacks::* which>
+  static int32_t forward(void* user_data, const tenon_step_event* event) {
+    Callbacks& callbacks = *static_cast<Callbacks*>(user_data);
+    try {
+      return (callbacks.*which)(*event) == Next::stop ? 1 : 0;
+    } catch (...) {
+      callbacks.thrown = std::current_exception();
+      return 1;
+    }
+  }
+
+  Model model_;
+  std::unique_ptr<Callbacks> callbacks_;
+  Handle<tenon_session> session_{nullptr, tenon_session_destroy};
+};
+
+/// The plugins that loading a model with the same options would find, with every backend started.
+class Plugins {
+ public:
+  explicit Plugins(const Options& options = {}) : log_(options.log()) {
+    tenon_plugins* plugins = nullptr;
+    check(tenon_plugins_find(options.get(), &plugins));
+    plugins_.reset(plugins);
+  }
+
+  std::span<const char* const> folders() const { return {report().folders, report().folder_count}; }
+
+  std::span<const tenon_backend_info* const> backends() const {
+    return {report().backends, report().backend_count};
+  }
+
+  std::span<const tenon_skipped_plugin* const> skipped() const {
+    return {report().skipped, report().skipped_count};
+  }
+
+ private:
+  const tenon_plugin_report& report() const { return *tenon_plugins_report(plugins_.get()); }
+
+  std::shared_ptr<Options::Log> log_;
+  Handle<tenon_plugins> plugins_{nullptr, tenon_plugins_destroy};
+};
+
+/// Reads a serialised ONNX TensorProto (a .pb file).
+inline Handle<tenon_tensor> parse_onnx_tensor(std::string_view bytes) {
+  tenon_tensor* tensor = nullptr;
+  check(tenon_tensor_parse_onnx(bytes.data(), bytes.size(), &tensor));
+  return {tensor, tenon_tensor_destroy};
+}
+
+}  // namespace api
+}  // namespace tenon

@@ -1,0 +1,87 @@
+// Prints a classifier's best classes, named from a label file.
+#include "cli/classes.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "cli/data/files.hpp"
+#include "cli/failure.hpp"
+#include "cli/output.hpp"
+#include "cli/text.hpp"
+
+namespace tenon::cli {
+namespace {
+
+/// The last axis that is longer than 1, since some classifiers end in 1x1000x1x1.
+size_t class_count(Dims dims) {
+  const auto found = std::find_if(dims.rbegin(), dims.rend(), [](int64_t dim) { return dim != 1; });
+  return found == dims.rend() ? 1 : static_cast<size_t>(*found);
+}
+
+/// Blank lines are skipped, unless the count of classes shows that they stand for classes.
+std::vector<std::string> read_labels(const std::string& path, size_t classes) {
+  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+  std::string text = read_file(path);
+  if (text.starts_with(byte_order_mark)) text.erase(0, byte_order_mark.size());
+  std::vector<std::string> labels;
+  for (const std::string_view line : split(text, '\n')) labels.emplace_back(trim(line));
+  while (!labels.empty() && labels.back().empty()) labels.pop_back();
+  if (labels.size() != classes) std::erase(labels, "");
+  if (labels.size() != classes) {
+    bad_input("{} has {} labels, but output 0 has {} classes", path, labels.size(), classes);
+  }
+  return labels;
+}
+
+void apply_softmax(std::vector<double>& scores) {
+  const double largest = *std::max_element(scores.begin(), scores.end());
+  for (double& score : scores) score = std::exp(score - largest);
+  const double total = std::accumulate(scores.begin(), scores.end(), 0.0);
+  for (double& score : scores) score /= total;
+}
+
+/// Best first, with ties in the order of the classes and NaN last.
+std::vector<size_t> ranking(const std::vector<double>& scores) {
+  std::vector<size_t> order(scores.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) {
+    return scores[a] > scores[b] || (std::isnan(scores[b]) && !std::isnan(scores[a]));
+  });
+  return order;
+}
+
+}  // namespace
+
+FlagGroup class_flags() {
+  return {"Classes (of output 0)",
+          {
+              {"labels", "FILE", "print the best classes, with these names, one to a line"},
+              {"top", "N", "print this many; the default is 5"},
+              {"softmax", nullptr, "turn the scores into probabilities"},
+          }};
+}
+
+void print_top_classes(const Array& scores, const Arguments& arguments) {
+  const std::optional<std::string> path = arguments.text("labels");
+  if (!path && !arguments.has("top") && !arguments.has("softmax")) return;
+  const size_t classes = class_count(scores.dims());
+  const size_t top =
+      std::min(static_cast<size_t>(arguments.integer("top", 1).value_or(5)), classes);
+  const auto labels = path ? read_labels(*path, classes) : std::vector<std::string>(classes);
+
+  std::vector<double> row(classes);
+  for (size_t first = 0; first < scores.count(); first += classes) {
+    for (size_t i = 0; i < classes; ++i) row[i] = static_cast<double>(scores.get(first + i));
+    if (arguments.has("softmax")) apply_softmax(row);
+    const std::vector<size_t> order = ranking(row);
+    Table table({">class", ">score", path ? "label" : ""});
+    for (const size_t index : std::span(order).first(top)) {
+      table.add_row({std::to_string(index), fmt::format("{:.4f}", row[index]), labels[index]});
+    }
+    fmt::print("\n");
+    table.print();
+  }
+}
+
+}  // namespace tenon::cli

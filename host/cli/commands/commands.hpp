@@ -1,0 +1,15 @@
+// The commands, one to a file.
+#pragma once
+
+#include "cli/arguments.hpp"
+
+namespace tenon::cli {
+
+Command run_command();
+Command bench_command();
+Command verify_command();
+Command explain_command();
+Command diff_command();
+Command plugins_command();
+
+}  // namespace tenon::cli

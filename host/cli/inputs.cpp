@@ -1,0 +1,126 @@
+// Gathers a model's inputs from the files that --input names, and makes up the rest.
+#include "cli/inputs.hpp"
+
+#include <algorithm>
+#include <random>
+
+#include "cli/data/files.hpp"
+#include "cli/data/image.hpp"
+#include "cli/data/npy.hpp"
+#include "cli/failure.hpp"
+#include "cli/image_input.hpp"
+#include "cli/output.hpp"
+#include "cli/text.hpp"
+
+namespace tenon::cli {
+namespace {
+
+using Ports = std::span<const tenon_port>;
+using Paths = std::vector<std::optional<std::string>>;
+
+std::string names_text(Ports ports) {
+  std::vector<std::string> names;
+  for (const tenon_port& port : ports) names.push_back(fmt::format(R"("{}")", port.name));
+  return names.empty() ? "none" : join(names, ", ");
+}
+
+/// Both a name and a path may hold '=', so the model's names and the disk decide.
+std::optional<size_t> named_port(const std::string& word, Ports ports) {
+  const size_t equals = word.find('=');
+  if (equals == word.npos) return std::nullopt;
+  for (size_t i = 0; i < ports.size(); ++i) {
+    if (word.starts_with(std::string(ports[i].name) + '=')) return i;
+  }
+  if (exists(word)) return std::nullopt;
+  bad_input(R"(the model has no input "{}"; its inputs are {})", word.substr(0, equals),
+            names_text(ports));
+}
+
+Paths assign_paths(const std::vector<std::string>& words, Ports ports) {
+  Paths paths(ports.size());
+  std::vector<std::string> unnamed;
+  for (const std::string& word : words) {
+    if (const std::optional<size_t> index = named_port(word, ports)) {
+      const std::string_view name = ports[*index].name;
+      if (paths[*index]) wrong_call(R"(input "{}" is given twice)", name);
+      paths[*index] = word.substr(name.size() + 1);
+    } else {
+      unnamed.push_back(word);
+    }
+  }
+  for (const std::string& path : unnamed) {
+    const auto vacant = std::find(paths.begin(), paths.end(), std::nullopt);
+    if (vacant == paths.end()) {
+      bad_input(R"("{}" is one input too many; the model's are {})", path, names_text(ports));
+    }
+    *vacant = path;
+  }
+  return paths;
+}
+
+/// NumPy saves float64 unless it is told otherwise, and cannot save bfloat16 at all.
+Array adapt_npy(Array array, const tenon_port& port) {
+  const bool narrows_double = array.dtype() == TENON_FLOAT64 && sdk::is_float(port.dtype);
+  const bool needs_bfloat = sdk::is_float(array.dtype()) && port.dtype == TENON_BFLOAT16;
+  if (array.dtype() == port.dtype || !(narrows_double || needs_bfloat)) return array;
+  notice(fmt::format(R"(input "{}": converted from {} to {})", port.name,
+                     sdk::dtype_name(array.dtype()), sdk::dtype_name(port.dtype)));
+  return array.converted(port.dtype);
+}
+
+/// The content decides where it can; a TensorProto has no signature.
+Array read_input(const std::string& path, const tenon_port& port, const Arguments& arguments) {
+  const std::string bytes = read_file(path);
+  return concerning(path, [&] {
+    if (is_image(bytes)) return image_input(bytes, port, arguments);
+    if (is_npy(bytes)) return adapt_npy(parse_npy(bytes), port);
+    if (bytes.empty()) bad_input("the file is empty");
+    if (extension(path) == ".pb") return Array(*parse_onnx_tensor(bytes));
+    bad_input("not a .npy, .pb, PNG or JPEG file");
+  });
+}
+
+/// At the hint shape. Integers are 1, which suits an index, a mask and a count alike.
+Array generate_input(const tenon_port& port, std::mt19937& random) {
+  Array array(port.dtype, Dims(port.hint_dims, static_cast<size_t>(std::max(port.hint_rank, 0))));
+  std::uniform_real_distribution<float> uniform(0, 1);
+  const bool is_float = sdk::is_float(port.dtype);
+  for (size_t i = 0, count = array.count(); i < count; ++i) {
+    array.set(i, is_float ? uniform(random) : 1);
+  }
+  notice(fmt::format(R"(input "{}": generated {}, {})", port.name, array.type_text(),
+                     is_float ? "random from 0 to 1" : "all ones"));
+  return array;
+}
+
+}  // namespace
+
+std::vector<Array> gather_inputs(const Model& model, const Arguments& arguments, Missing missing) {
+  const std::vector<tenon_port> ports = model.inputs();
+  const Paths paths = assign_paths(arguments.texts("input"), ports);
+  std::mt19937 random;
+  std::vector<Array> inputs;
+  for (size_t i = 0; i < ports.size(); ++i) {
+    if (const std::optional<std::string>& path = paths[i]) {
+      inputs.push_back(read_input(*path, ports[i], arguments));
+    } else if (missing == Missing::generate) {
+      inputs.push_back(generate_input(ports[i], random));
+    } else {
+      bad_input(R"(input "{0}" is missing: give it with --input {0}=FILE, or add --generate)",
+                ports[i].name);
+    }
+  }
+  return inputs;
+}
+
+void bind_inputs(Session& session, std::span<const Array> inputs) {
+  const std::vector<tenon_port> ports = session.model().inputs();
+  if (inputs.size() != ports.size()) {
+    bad_input("the model has {} inputs, but {} were given", ports.size(), inputs.size());
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    session.set_input(ports[i].name, inputs[i].dtype(), inputs[i].bytes().data(), inputs[i].dims());
+  }
+}
+
+}  // namespace tenon::cli
