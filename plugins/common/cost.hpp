@@ -71,4 +71,10 @@ constexpr size_t grain_for(double item_nanoseconds) {
   return static_cast<size_t>(2 * dispatch_nanoseconds / std::max(item_nanoseconds, 0.01)) + 1;
 }
 
+/// The tasks into which to cut `nanoseconds` of work: one, unless threads pay.
+constexpr size_t task_count(double nanoseconds, size_t threads) {
+  const double most = threads == 1 ? 1 : 4 * static_cast<double>(threads);
+  return static_cast<size_t>(std::clamp(nanoseconds / (2 * dispatch_nanoseconds), 1.0, most));
+}
+
 }  // namespace tenon::common

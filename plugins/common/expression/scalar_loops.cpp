@@ -2,11 +2,11 @@
 #include <tenon/sdk/dtype.hpp>
 
 #include <cmath>
-#include <limits>
 #include <type_traits>
 #include <utility>
 
 #include "common/expression/operation.hpp"
+#include "common/scalar.hpp"
 
 namespace tenon::common {
 namespace {
@@ -110,12 +110,7 @@ Loop find_integer_loop(tenon_opcode opcode) {
 template <class T>
 Loop saturation() {
   using Carried = std::conditional_t<sizeof(T) == 8, int64_t, int32_t>;
-  return loop_of<Carried, float>([](float x) -> T {
-    using Limits = std::numeric_limits<T>;
-    if (x >= static_cast<float>(Limits::max())) return Limits::max();
-    if (x <= static_cast<float>(Limits::min())) return Limits::min();
-    return std::isnan(x) ? 0 : static_cast<T>(x);
-  });
+  return loop_of<Carried, float>([](float x) { return convert<T>(double{x}); });
 }
 
 }  // namespace

@@ -5,18 +5,12 @@
 
 #include <utility>
 
+#include "common/checked_index.hpp"
 #include "cpu/reference/wide.hpp"
 
 namespace tenon::reference {
 
-/// A negative index counts from the end.
-inline int64_t checked_index(int64_t index, int64_t size) {
-  if (index < -size || index >= size) {
-    sdk::fail(TENON_ERROR_INVALID_INPUT, "index ", index, " is out of range for an axis of size ",
-              size);
-  }
-  return index < 0 ? index + size : index;
-}
+using common::checked_index;
 
 /// GatherElements and ScatterElements: each index replaces one of its own coordinates.
 class ElementIndices {
