@@ -1,0 +1,47 @@
+// Searches the numbers of strips and shares for the least time of the busiest thread.
+#include "bolt/planning/split.hpp"
+
+#include <limits>
+
+#include "common/cost.hpp"
+
+namespace tenon::bolt {
+
+Split::Split(const Workload& workload, size_t threads)
+    : units_(workload.units),
+      positions_(std::max<int64_t>(workload.positions, 1)),
+      panels_(workload.panels.count()),
+      nanoseconds_(std::numeric_limits<double>::infinity()) {
+  const auto consider = [&](int64_t strips, int64_t shares, int64_t workers) {
+    const int64_t blocks =
+        sdk::ceil_div(sdk::ceil_div(panels_, shares) * workload.panels.blocks, panels_);
+    const double each = workload.task_nanoseconds(sdk::ceil_div(positions_, strips), blocks);
+    const int64_t rounds = sdk::ceil_div(units_ * strips * shares, workers);
+    const double time = static_cast<double>(rounds) * (each + common::step_nanoseconds) +
+                        (workers > 1 ? common::dispatch_nanoseconds : 0);
+    if (time >= nanoseconds_) return;
+    nanoseconds_ = time;
+    strips_ = strips;
+    shares_ = shares;
+    threaded_ = workers > 1;
+  };
+
+  const int64_t fewest = sdk::ceil_div(positions_, std::max<int64_t>(workload.most_positions, 1));
+  const auto workers = static_cast<int64_t>(threads);
+  for (int64_t strips = fewest; strips <= std::min(positions_, fewest + workers); ++strips) {
+    consider(strips, 1, 1);
+    if (workers == 1) continue;
+    for (int64_t shares = 1; shares <= std::min(panels_, workers); ++shares) {
+      consider(strips, shares, workers);
+    }
+  }
+}
+
+Task Split::task(size_t index) const {
+  const int64_t piece = static_cast<int64_t>(index) / shares_;
+  const int64_t strip = piece % strips_;
+  return {piece / strips_, strip, even_part(positions_, strips_, strip),
+          even_part(panels_, shares_, static_cast<int64_t>(index) % shares_)};
+}
+
+}  // namespace tenon::bolt

@@ -1,0 +1,18 @@
+// The bolt plugin's entry point.
+#include <tenon/plugin.hpp>
+
+#include "bolt/blocks.hpp"
+#include "bolt/kernels/kernels.hpp"
+#include "common/expression/elementwise.hpp"
+#include "common/isa.hpp"
+
+TENON_PLUGIN("bolt", TENON_VERSION, plugin) {
+  using namespace tenon;
+  auto backend = plugin.add_backend("bolt", TENON_BACKEND_CPU, common::describe_processor);
+  bolt::add_conv_kernels(backend);
+  bolt::add_chain_kernels(backend);
+  bolt::add_reduce_kernel(backend);
+  bolt::add_resize_kernel(backend);
+  backend.add_kernel<common::ElementwiseKernel>("Elementwise", TENON_FLOAT32,
+                                                bolt::blocked_format());
+}
