@@ -165,6 +165,12 @@ Shape Broadcaster::broadcast(const Shape& a, const Shape& b) {
   return result;
 }
 
+Dim Broadcaster::capped(Dim length, int64_t most) {
+  const Dim result = min(length, most);
+  if (!result.known()) uncapped_.emplace(result.hash(), length.hash());
+  return result;
+}
+
 Dim Broadcaster::join_symbols(Dim a, Dim b) {
   std::map<uint64_t, Dim> members;
   for (const Dim dim : {a, b}) {
@@ -174,6 +180,11 @@ Dim Broadcaster::join_symbols(Dim a, Dim b) {
       members.emplace(dim.hash(), dim);
     }
   }
+  std::erase_if(members, [&](const auto& member) {
+    const auto found = uncapped_.find(member.first);
+    return found != uncapped_.end() && members.contains(found->second);
+  });
+  if (members.size() == 1) return members.begin()->second;
   Dim joined = 0;
   for (const auto& [hash, member] : members) joined = Dim::opaque("broadcast", {joined, member});
   members_.emplace(joined.hash(), std::move(members));

@@ -92,11 +92,15 @@ class Broadcaster {
  public:
   /// Throws if the two certainly do not fit.
   Shape broadcast(const Shape& a, const Shape& b);
+  /// The least of a length and a positive number, as in `table[:length]`. If that broadcasts with
+  /// the length at all, the result is the length.
+  Dim capped(Dim length, int64_t most);
 
  private:
   Dim join_symbols(Dim a, Dim b);
 
   std::map<uint64_t, std::map<uint64_t, Dim>> members_;  // both by hash
+  std::map<uint64_t, uint64_t> uncapped_;  // from a capped length's hash to the length's
 };
 
 }  // namespace tenon::core

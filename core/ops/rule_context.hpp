@@ -53,6 +53,7 @@ class RuleContext {
   void require_float(size_t i) const;
 
   Shape broadcast(const Shape& a, const Shape& b) const { return broadcaster_->broadcast(a, b); }
+  Dim capped(Dim length, int64_t most) const { return broadcaster_->capped(length, most); }
   /// A dimension that data decides and that is at most `most`.
   Dim bound(Dim most) const { return phase_ == Phase::facts ? Dim::unknown() : most; }
 

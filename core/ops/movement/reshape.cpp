@@ -23,7 +23,8 @@ void takes_int64_list(RuleContext& context) {
 //
 // Either way it is not -1, and it is 0 only if the input is empty. What is left is an empty input
 // whose dimension at that position is not 0; refuse_surprising_copy fails that run, so the facts
-// hold in every run that succeeds. Any other symbol gives a symbol of its own.
+// hold in every run that succeeds. With allowzero, it is enough that a symbol is not negative. Any
+// other symbol gives a symbol of its own.
 
 bool is_multiple_of_dimensions(Dim dim, const Shape& shape) {
   constexpr size_t most_symbols = 6;
@@ -77,12 +78,14 @@ Shape with_copied_dimensions(const RuleContext& context, Shape request) {
 AxisList replace_doubtful(const RuleContext& context, Shape& request) {
   const Shape& input = context.shape(0);
   if (all_known(request) || product(request) == product(input)) return {};
-  Dim identity = context.attributes().integer("allowzero");
+  const bool allows_zero = context.attributes().flag("allowzero");
+  Dim identity = allows_zero ? 1 : 0;
   for (const Dim dim : input) identity = Dim::opaque("reshape from", {identity, dim});
   for (const Dim dim : request) identity = Dim::opaque("reshape to", {identity, dim});
   AxisList doubtful;
   for (size_t axis = 0; axis < request.size(); ++axis) {
-    if (request[axis].known() || is_multiple_of_dimensions(request[axis], input)) continue;
+    if (request[axis].known() || (allows_zero && request[axis].is_size())) continue;
+    if (is_multiple_of_dimensions(request[axis], input)) continue;
     request[axis] = Dim::opaque("reshape", {identity, static_cast<int64_t>(axis)});
     doubtful.push_back(axis);
   }

@@ -78,11 +78,14 @@ bool takes_everything(const Range& range, Dim length) {
          is_before_start(range.end);
 }
 
-Dim sliced_length(const Range& range, Dim length) {
+Dim sliced_length(const RuleContext& context, const Range& range, Dim length) {
   if (length.known() && range.start.known() && range.end.known() && range.step.known()) {
     return resolve(range, length.value()).count;
   }
   if (length == 0 || takes_everything(range, length)) return length;
+  if (range.start == 0 && range.step == 1 && range.end.is_size() && length.known()) {
+    return context.capped(range.end, length.value());
+  }
   // Indices are clamped, so even x[:n] and x[1:] have no length that is a polynomial.
   return Dim::opaque("slice", {length, range.start, range.end, range.step});
 }
@@ -97,7 +100,9 @@ void slice_shapes(RuleContext& context) {
   const std::optional<Ranges> ranges = read_ranges(context);
   if (!ranges) return context.set_rank(0, context.rank(0));
   Shape shape = context.shape(0);
-  for (const Range& range : *ranges) shape[range.axis] = sliced_length(range, shape[range.axis]);
+  for (const Range& range : *ranges) {
+    shape[range.axis] = sliced_length(context, range, shape[range.axis]);
+  }
   context.set_shape(0, std::move(shape));
 }
 
