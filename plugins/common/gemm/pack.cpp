@@ -9,7 +9,7 @@
 #define HWY_TARGET_INCLUDE "common/gemm/pack.cpp"
 #include <hwy/foreach_target.h>
 
-#include "common/gemm/finish-inl.hpp"
+#include "common/gemm/lanes-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::common::gemm::HWY_NAMESPACE {
@@ -23,6 +23,34 @@ HWY_INLINE void load_transposed(const float* source, int64_t stride, int64_t row
     square[i] = i < rows ? load_first(source + i * stride, columns) : hn::Zero(tag);
   }
   transpose(square);
+}
+
+HWY_INLINE void store_square(const float* source, int64_t source_stride, int64_t rows,
+                             int64_t columns, const Finish& finish, float* target,
+                             int64_t target_stride) {
+  Vector square[lanes];
+  load_transposed(source, source_stride, columns, rows, square);
+  if (finish.row_bias != nullptr) {
+    TENON_UNROLL
+    for (int64_t i = 0; i < lanes; ++i) {
+      if (i < rows) square[i] += hn::Set(tag, finish.row_bias[i]);
+    }
+  }
+  // The rows below are prefetched, since they are too many for the processor to foresee.
+  if (const float* residual = finish.residual) {
+    TENON_UNROLL
+    for (int64_t i = 0; i < lanes; ++i, residual += finish.residual_stride) {
+      if (i >= rows) break;
+      __builtin_prefetch(residual + lanes * finish.residual_stride, 0, 2);
+      square[i] += load_first(residual, columns);
+    }
+  }
+  TENON_UNROLL
+  for (int64_t i = 0; i < lanes; ++i, target += target_stride) {
+    if (i >= rows) break;
+    __builtin_prefetch(target + lanes * target_stride, 0, 2);
+    store_first(clamp(square[i], finish.low, finish.high), target, columns);
+  }
 }
 
 void pack_rows(const StridedMatrix& b, int64_t k, int64_t n, float* panel) {
@@ -75,20 +103,19 @@ void pack(const StridedMatrix& b, int64_t k, int64_t n, float* panel) {
 }
 
 void transpose_and_finish(const float* source, int64_t source_stride, int64_t rows, int64_t columns,
-                          const Finish& shared, float* target, int64_t target_stride) {
-  // The compiler would read the original again after every store.
-  const Finish finish = shared;
+                          const Finish& finish, float* target, int64_t target_stride) {
   for (int64_t row = 0; row < rows; row += lanes) {
     const int64_t height = std::min(lanes, rows - row);
     for (int64_t column = 0; column < columns; column += lanes) {
       const int64_t count = std::min(lanes, columns - column);
-      Vector square[lanes];
-      load_transposed(source + column * source_stride + row, source_stride, count, height, square);
-      TENON_UNROLL
-      for (int64_t i = 0; i < lanes; ++i) {
-        if (i >= height) break;
-        store_first(finished(square[i], finish, row + i, column, count),
-                    target + (row + i) * target_stride + column, count);
+      const float* from = source + column * source_stride + row;
+      float* to = target + row * target_stride + column;
+      const Finish part = finish.from(row, column);
+      // With its sizes known, a whole square needs no masks and no tests.
+      if (height == lanes && count == lanes) {
+        store_square(from, source_stride, lanes, lanes, part, to, target_stride);
+      } else {
+        store_square(from, source_stride, height, count, part, to, target_stride);
       }
     }
     finish.activate(target + row * target_stride, height, columns, target_stride);

@@ -28,7 +28,7 @@ void pack_panel(const StridedMatrix& b, int64_t k, int64_t n, float* panel);
 /// the one for `column` starts at column * k.
 void pack_panels(const StridedMatrix& b, int64_t k, int64_t n, float* panels);
 
-/// target[rows, columns] = finish(the transpose of source[columns, rows]).
+/// target[rows, columns] = finish(the transpose of source[columns, rows]), with no column bias.
 void store_transposed(const float* source, int64_t source_stride, int64_t rows, int64_t columns,
                       const Finish& finish, float* target, int64_t target_stride);
 

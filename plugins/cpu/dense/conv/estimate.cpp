@@ -14,7 +14,7 @@ namespace gemm = common::gemm;
 constexpr double tile_efficiency = 0.86;
 /// What it takes to finish and store an output, and to transpose one, in multiply-adds.
 constexpr double store_terms = 6;
-constexpr double transpose_terms = 14;
+constexpr double transpose_terms = 22;
 /// Nanoseconds to set a group up, and to stage one line.
 constexpr double group_time = 40;
 constexpr double line_time = 4;
@@ -44,7 +44,7 @@ double position_lanes_time(const ConvShape& shape) {
   const int64_t line = std::max<int64_t>(shape.axes.back().output, 1);
   const double positions = real(shape.output_plane / line) * real(gemm::padded_columns(line));
   // Each vector of input is loaded, across two cache lines, for at most four channels.
-  double efficiency = 0.17 * real(std::clamp<int64_t>(shape.out_channels, 1, 4));
+  double efficiency = 0.18 * real(std::clamp<int64_t>(shape.out_channels, 1, 4));
   if (shape.is_pointwise() && shape.out_channels >= 4) efficiency = tile_efficiency;
   const double terms = real(shape.depth()) / efficiency + store_terms;
   const double arithmetic =

@@ -1,4 +1,4 @@
-// The copy is written front to back in whole vectors: what spills past a line, the next overwrites.
+// Clears the copy, then fills in the rectangles of it that lie inside the input.
 #include "cpu/dense/conv/staging.hpp"
 
 #include <tenon/sdk/tensor.hpp>
@@ -17,35 +17,59 @@ namespace {
 
 using namespace common::gemm::HWY_NAMESPACE;
 
-HWY_INLINE void write_zeros(float* target, int64_t count) {
-  for (int64_t i = 0; i < count; i += lanes) {
-    hn::StoreU(hn::Zero(tag), tag, target + i);
-    // Most runs are one vector long: this keeps the loop from becoming a call to memset.
-    asm("" : "+r"(i));
-  }
-}
+/// Lines of `count` floats.
+struct Rectangle {
+  const float* source;
+  int64_t source_pitch;
+  float* target;
+  int64_t target_pitch;
+  int64_t lines;
+  int64_t count;
+};
 
-HWY_INLINE void copy_adjacent(const float* source, int64_t count, float* target) {
-  for (int64_t i = 0; i < count; i += lanes) {
-    hn::StoreU(load_first(source + i, std::min(lanes, count - i)), tag, target + i);
-  }
-}
-
-HWY_INLINE void copy_strided(const float* source, int64_t stride, int64_t count, float* target) {
-#if HWY_TARGET != HWY_SCALAR
-  if (stride == 2) {
-    for (int64_t i = 0; i < count; i += lanes) {
-      const int64_t left = 2 * (count - i) - 1;
-      const Vector low = load_first(source + 2 * i, std::min(lanes, left));
-      const Vector high = left > lanes
-                              ? load_first(source + 2 * i + lanes, std::min(lanes, left - lanes))
-                              : hn::Zero(tag);
-      hn::StoreU(hn::ConcatEven(tag, high, low), tag, target + i);
+HWY_INLINE void copy_adjacent(Rectangle area) {
+  const int64_t last = (area.count - 1) / lanes * lanes;
+  const int64_t rest = area.count - last;
+  for (; area.lines > 0; --area.lines) {
+    for (int64_t i = 0; i < last; i += lanes) {
+      hn::StoreU(hn::LoadU(tag, area.source + i), tag, area.target + i);
     }
-    return;
+    store_first(load_first(area.source + last, rest), area.target + last, rest);
+    area.source += area.source_pitch;
+    area.target += area.target_pitch;
   }
+}
+
+#if HWY_TARGET != HWY_SCALAR
+HWY_INLINE void copy_every_other(Rectangle area) {
+  const int64_t last = (area.count - 1) / lanes * lanes;
+  const int64_t rest = area.count - last;
+  const int64_t low_rest = std::min(2 * rest - 1, lanes);
+  const int64_t high_rest = 2 * rest - 1 - low_rest;
+  for (; area.lines > 0; --area.lines) {
+    const float* pairs = area.source;
+    for (int64_t i = 0; i < last; i += lanes, pairs += 2 * lanes) {
+      const Vector even = hn::ConcatEven(tag, hn::LoadU(tag, pairs + lanes), hn::LoadU(tag, pairs));
+      hn::StoreU(even, tag, area.target + i);
+    }
+    const Vector high = high_rest == 0 ? hn::Zero(tag) : load_first(pairs + lanes, high_rest);
+    store_first(hn::ConcatEven(tag, high, load_first(pairs, low_rest)), area.target + last, rest);
+    area.source += area.source_pitch;
+    area.target += area.target_pitch;
+  }
+}
 #endif
-  for (int64_t i = 0; i < count; ++i) target[i] = source[i * stride];
+
+HWY_INLINE void copy_rectangle(const Rectangle& area, int64_t stride) {
+  if (stride == 1) return copy_adjacent(area);
+#if HWY_TARGET != HWY_SCALAR
+  if (stride == 2) return copy_every_other(area);
+#endif
+  for (int64_t line = 0; line < area.lines; ++line) {
+    const float* source = area.source + line * area.source_pitch;
+    float* target = area.target + line * area.target_pitch;
+    for (int64_t i = 0; i < area.count; ++i) target[i] = source[i * stride];
+  }
 }
 
 /// How many of `first`, `first + stride` and so on are below `limit`, up to `count`.
@@ -59,56 +83,59 @@ HWY_INLINE int64_t count_below(int64_t first, int64_t stride, int64_t count, int
 class Copier {
  public:
   Copier(const StripLayout& layout, int64_t first)
-      : axes_(layout.axes.data()),
-        last_(&layout.axes.back()),
-        strip_(axes_ + layout.strip_axis),
+      : last_(&layout.axes.back()),
+        strip_(&layout.axes[layout.strip_axis]),
         shift_(first * strip_->stride) {}
 
-  HWY_INLINE void copy_plane(const float* source, float* target) const {
-    if (axes_ == last_) return copy_line(source, target);
-    copy_block(axes_, source, target);
+  /// Copies along `axis` and all that follow it, of which there is at least one.
+  void copy(const StagedAxis* axis, const float* source, float* target) const {
+    for (const Segment& segment : axis->segments) {
+      const Inside part = inside(axis, segment);
+      const Rectangle lines{source + part.first * axis->input_pitch,
+                            axis->stride * axis->input_pitch,
+                            target + part.skipped * axis->staged_pitch,
+                            axis->staged_pitch,
+                            part.count,
+                            0};
+      target += segment.count * axis->staged_pitch;
+      if (axis + 1 == last_) {
+        copy_lines(lines);
+        continue;
+      }
+      for (int64_t i = 0; i < part.count; ++i) {
+        copy(axis + 1, lines.source + i * lines.source_pitch,
+             lines.target + i * lines.target_pitch);
+      }
+    }
   }
 
  private:
-  int64_t first_of(const StagedAxis* axis, const Segment& segment) const {
-    return segment.first + (axis == strip_ ? shift_ : 0);
+  /// The part of a segment that is not padding.
+  struct Inside {
+    int64_t skipped;
+    int64_t first;
+    int64_t count;
+  };
+
+  HWY_INLINE Inside inside(const StagedAxis* axis, const Segment& segment) const {
+    const int64_t first = segment.first + (axis == strip_ ? shift_ : 0);
+    const int64_t begin = count_below(first, axis->stride, segment.count, 0);
+    const int64_t end = count_below(first, axis->stride, segment.count, axis->input);
+    return {begin, begin == end ? 0 : first + begin * axis->stride, end - begin};
   }
 
-  HWY_INLINE void copy_line(const float* source, float* target) const {
-    const int64_t stride = last_->stride;
+  HWY_INLINE void copy_lines(Rectangle lines) const {
     for (const Segment& segment : last_->segments) {
-      const int64_t count = segment.count;
-      const int64_t first = first_of(last_, segment);
-      const int64_t begin = count_below(first, stride, count, 0);
-      const int64_t end = count_below(first, stride, count, last_->input);
-      write_zeros(target, begin);
-      if (stride == 1) {
-        copy_adjacent(source + first + begin, end - begin, target + begin);
-      } else {
-        copy_strided(source + first + begin * stride, stride, end - begin, target + begin);
-      }
-      write_zeros(target + end, count - end);
-      target += count;
+      const Inside part = inside(last_, segment);
+      Rectangle area = lines;
+      area.source += part.first;
+      area.target += part.skipped;
+      area.count = part.count;
+      if (part.count != 0) copy_rectangle(area, last_->stride);
+      lines.target += segment.count;
     }
   }
 
-  void copy_block(const StagedAxis* axis, const float* source, float* target) const {
-    for (const Segment& segment : axis->segments) {
-      int64_t index = first_of(axis, segment);
-      for (int64_t i = 0; i < segment.count; ++i, index += axis->stride) {
-        if (index < 0 || index >= axis->input) {
-          write_zeros(target, axis->staged_pitch);
-        } else if (axis + 1 == last_) {
-          copy_line(source + index * axis->input_pitch, target);
-        } else {
-          copy_block(axis + 1, source + index * axis->input_pitch, target);
-        }
-        target += axis->staged_pitch;
-      }
-    }
-  }
-
-  const StagedAxis* axes_;
   const StagedAxis* last_;
   const StagedAxis* strip_;
   int64_t shift_;
@@ -117,12 +144,8 @@ class Copier {
 }  // namespace
 
 void copy_strip(const StripLayout& layout, const float* image, int64_t first, float* copy) {
-  const Copier copier(layout, first);
-  for (int64_t channel = 0; channel < layout.channels; ++channel) {
-    copier.copy_plane(image + channel * layout.input_plane, copy + channel * layout.staged_plane);
-  }
-  // Lanes that are read from here are never stored, but a subnormal in one would be slow.
-  write_zeros(copy + layout.channels * layout.staged_plane, lanes);
+  if (layout.clears) std::fill_n(copy, layout.floats, 0.0F);
+  Copier(layout, first).copy(layout.axes.data(), image, copy);
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE

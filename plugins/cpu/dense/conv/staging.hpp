@@ -24,15 +24,13 @@ struct StagedAxis {
 };
 
 struct StripLayout {
-  int64_t channels = 0;
-  int64_t input_plane = 0;
-  int64_t staged_plane = 0;
+  std::vector<StagedAxis> axes;  ///< the channels, then the spatial ones
   size_t strip_axis = 0;
-  std::vector<StagedAxis> axes;
+  int64_t floats = 0;
+  bool clears = false;  ///< whether floats that the input does not cover must be zero
 };
 
-/// Copies the strip whose first output has index `first` on the strip axis. Writes up to a vector
-/// past the last plane.
+/// Copies the strip whose first output has index `first` on the strip axis.
 void stage_strip(const StripLayout& layout, const float* image, int64_t first, float* copy);
 
 }  // namespace tenon::cpu

@@ -59,14 +59,15 @@ void add_outer_axis(std::vector<int64_t>& offsets, const std::vector<int64_t>& i
 
 Strip::Strip(const ConvShape& shape, int64_t length, bool staged)
     : staged_(staged),
-      layout_{shape.in_channels, 1, 1, shape.strip_axis,
-              std::vector<StagedAxis>(shape.axes.size())},
+      layout_{std::vector<StagedAxis>(shape.axes.size() + 1), shape.strip_axis + 1},
       term_offsets_{0} {
+  int64_t input_pitch = 1;
+  int64_t staged_pitch = 1;
   for (size_t i = shape.axes.size(); i-- > 0;) {
     const sdk::WindowAxis& axis = shape.axes[i];
     const int64_t outputs = i == shape.strip_axis ? length : axis.output;
-    StagedAxis& copy = layout_.axes[i];
-    copy = {axis.input, axis.stride, layout_.input_plane, layout_.staged_plane};
+    StagedAxis& copy = layout_.axes[i + 1];
+    copy = {axis.input, axis.stride, input_pitch, staged_pitch};
     if (staged) {
       add_outer_axis(term_offsets_, arrange_taps(axis, outputs, copy), copy.staged_pitch);
     } else {
@@ -82,24 +83,23 @@ Strip::Strip(const ConvShape& shape, int64_t length, bool staged)
     }
     int64_t extent = 0;
     for (const Segment& segment : copy.segments) extent += segment.count;
-    layout_.staged_plane *= extent;
-    layout_.input_plane *= axis.input;
+    staged_pitch *= extent;
+    input_pitch *= axis.input;
   }
   // Planes that are an even number of cache lines apart would crowd into few of the cache's sets.
-  if (layout_.staged_plane % (2 * line_floats) == 0) layout_.staged_plane += line_floats;
+  if (staged_pitch % (2 * line_floats) == 0) staged_pitch += line_floats;
   add_outer_axis(term_offsets_, multiples(shape.in_channels, 1),
-                 staged ? layout_.staged_plane : layout_.input_plane);
+                 staged ? staged_pitch : input_pitch);
+  layout_.axes[0] = {shape.in_channels, 1, input_pitch, staged_pitch, {{0, shape.in_channels}}};
+  if (staged)
+    layout_.floats = sdk::round_up(shape.in_channels * staged_pitch, line_floats) + line_floats;
+  layout_.clears = shape.is_padded();
 }
 
 int64_t Strip::length_for(const ConvShape& shape, int64_t floats) {
   int64_t slice = shape.in_channels * shape.slice_positions;
   for (const sdk::WindowAxis& axis : shape.axes) slice *= std::min(axis.stride, axis.kernel);
   return std::max<int64_t>(floats / std::max<int64_t>(slice, 1), 1);
-}
-
-int64_t Strip::scratch_floats() const {
-  return staged_ ? sdk::round_up(layout_.channels * layout_.staged_plane + line_floats, line_floats)
-                 : 0;
 }
 
 const float* Strip::load(const float* image, int64_t first, float* scratch) const {

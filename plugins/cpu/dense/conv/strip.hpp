@@ -23,7 +23,7 @@ class Strip {
   static int64_t length_for(const ConvShape& shape, int64_t floats);
 
   /// The size of the copy. It includes room to read a vector at any offset.
-  int64_t scratch_floats() const;
+  int64_t scratch_floats() const { return layout_.floats; }
 
   const std::vector<int64_t>& term_offsets() const { return term_offsets_; }
   /// One for each line of outputs along the last axis.
