@@ -44,15 +44,18 @@ template <int pixels, int blocks>
 HWY_INLINE void store_tile(const Product& product, int64_t first, Vector (&sums)[pixels * blocks]) {
   const int64_t stride = product.output_stride;
   if (product.addend != nullptr) {
-    const float* addend = product.addend + first * width;
-    TENON_UNROLL for (int i = 0; i < pixels * blocks; ++i) {
-      sums[i] = hn::Add(sums[i], load(addend + i / pixels * stride + i % pixels * width));
+    TENON_UNROLL for (int b = 0; b < blocks; ++b) {
+      const float* addend = anchored(product.addend + first * width + b * stride);
+      TENON_UNROLL for (int p = 0; p < pixels; ++p) {
+        sums[b * pixels + p] = hn::Add(sums[b * pixels + p], load(addend + p * width));
+      }
     }
   }
   clamp_all(sums, product.activation);
   float* output = product.output + first * width;
-  TENON_UNROLL for (int i = 0; i < pixels * blocks; ++i) {
-    store(sums[i], output + i / pixels * stride + i % pixels * width);
+  TENON_UNROLL for (int b = 0; b < blocks; ++b) {
+    float* run = anchored(output + b * stride);
+    TENON_UNROLL for (int p = 0; p < pixels; ++p) store(sums[b * pixels + p], run + p * width);
   }
 }
 

@@ -67,10 +67,61 @@ HWY_INLINE void fold_with(const float* from, int64_t pixels, Vector neutral, flo
   store(combine(combine(parts[0], parts[1]), combine(parts[2], parts[3])), total);
 }
 
+/// x / (1 + 2^(n + f)), where n + f = -x / ln 2, on several vectors at once. Each step waits for
+/// the one before, and a core does not look far enough ahead to overlap whole vectors by itself.
+template <int count>
+HWY_INLINE void swish_pixels(float* data) {
+  const hn::RebindToSigned<Tag> integers;
+  // Adding this rounds to an integer, and leaves the exponent field of 2^n in the low bits.
+  const Vector shifter = splat(0x1.8p23F + 127);
+  const Vector to_base_2 = splat(-1.44269504F);
+  Vector f[count];
+  Vector shifted[count];
+  Vector y[count];
+  TENON_UNROLL for (int i = 0; i < count; ++i) {
+    const Vector x = hn::Min(hn::Max(load(data + i * width), splat(-80)), splat(80));
+    shifted[i] = hn::MulAdd(x, to_base_2, shifter);
+    f[i] = hn::MulSub(x, to_base_2, hn::Sub(shifted[i], shifter));
+    y[i] = splat(1.32764718e-3F);
+  }
+  // 2^f on [-1/2, 1/2], from the highest power down.
+  TENON_UNROLL for (const float term :
+                    {9.67554133e-3F, 5.55071327e-2F, 0.240221197F, 0.693146967F, 1.0F}) {
+    TENON_UNROLL for (int i = 0; i < count; ++i) y[i] =
+        in_register(hn::MulAdd(y[i], f[i], splat(term)));
+  }
+  TENON_UNROLL for (int i = 0; i < count; ++i) {
+    const Vector power = hn::BitCast(Tag(), hn::ShiftLeft<23>(hn::BitCast(integers, shifted[i])));
+    y[i] = in_register(hn::MulAdd(y[i], power, splat(1)));
+  }
+  TENON_UNROLL for (int i = 0; i < count; ++i) {
+    const Vector x = load(data + i * width);
+    // The divider cannot keep up with 16 lanes, so a step of Newton's method takes every other.
+    if (HWY_TARGET == HWY_AVX3 && i % 2 == 1) {
+      const Vector rough = hn::ApproximateReciprocal(y[i]);
+      const Vector refined = hn::MulAdd(hn::NegMulAdd(rough, y[i], splat(1)), rough, rough);
+      store(hn::Mul(x, refined), data + i * width);
+    } else {
+      store(hn::Div(x, y[i]), data + i * width);
+    }
+  }
+}
+
+HWY_INLINE void swish_run(float* data, int64_t pixels) {
+  constexpr int most = many_registers ? 7 : 3;
+  for (; pixels >= most; pixels -= most, data += most * width) swish_pixels<most>(data);
+  for (; pixels >= 2; pixels -= 2, data += 2 * width) swish_pixels<2>(data);
+  if (pixels == 1) swish_pixels<1>(data);
+}
+
 }  // namespace
 
 void activate(float* data, int64_t pixels, int64_t runs, int64_t stride,
               const common::Activation& shared) {
+  if (shared.kind == common::Activation::Kind::swish) {
+    for (int64_t run = 0; run < runs; ++run) swish_run(data + run * stride, pixels);
+    return;
+  }
   // A copy cannot alias the data, so its members stay in registers.
   const common::Activation activation = shared;
   math::with_activation(activation, [&]<common::Activation::Kind kind>() HWY_ATTR {

@@ -45,6 +45,22 @@ HWY_INLINE Vector zero() {
   return hn::Zero(Tag());
 }
 
+/// The same pointer, hidden from the optimiser. Accesses near it then use it with a constant
+/// offset, where GCC would work out each address beforehand and run out of registers.
+template <class T>
+HWY_INLINE T* anchored(T* pointer) {
+  asm("" : "+r"(pointer));
+  return pointer;
+}
+
+/// Makes the compiler compute a value here, and not load it again for each of its uses.
+HWY_INLINE Vector in_register(Vector value) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  asm volatile("" : "+v"(value.raw));
+#endif
+  return value;
+}
+
 /// Starts to fetch a line into the second-level cache. The address need not be valid.
 HWY_INLINE void prefetch(uintptr_t address) {
   __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(*-int-to-ptr)

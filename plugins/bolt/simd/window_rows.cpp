@@ -29,18 +29,18 @@ HWY_INLINE void activate_rows(const WindowRows& job) {
   activate_runs(job.output, job.rows.size() * job.geometry->columns.output, 1, 0, job.activation);
 }
 
-/// Adds one row of taps to a tile whose first input is column `left`. Only the outermost
-/// taps / 2 inputs on each side can be padding.
+/// Adds one row of taps to a tile whose inputs, but for those `inside`, are padding. Only the
+/// outermost taps / 2 on each side can be.
 template <int taps, int stride, int pixels>
-HWY_INLINE void add_row(const float* row, int64_t left, int64_t row_size, const float* weights,
+HWY_INLINE void add_row(const float* input, Range inside, const float* weights,
                         Vector (&sums)[pixels]) {
   constexpr int span = (pixels - 1) * stride + taps;
   Vector factors[taps];
   TENON_UNROLL for (int t = 0; t < taps; ++t) factors[t] = load(weights + t * width);
   TENON_UNROLL for (int column = 0; column < span; ++column) {
-    if (column < taps / 2 && left < -column) continue;
-    if (column >= span - taps / 2 && row_size - left <= column) continue;
-    const Vector value = load(row + (left + column) * width);
+    if (column < taps / 2 && column < inside.begin) continue;
+    if (column >= span - taps / 2 && column >= inside.end) continue;
+    const Vector value = in_register(load(input + column * width));
     TENON_UNROLL for (int t = 0; t < taps; ++t) {
       const int p = (column - t) / stride;
       if (column < t || (column - t) % stride != 0 || p >= pixels) continue;
@@ -60,16 +60,17 @@ void convolve_unrolled(const WindowRows& shared) {
     const Range inside = taps_inside(rows, top, rows.input);
     for (int64_t next = 0; next < columns.output; next += pixels) {
       const int64_t x = std::min(next, columns.output - pixels);
+      const int64_t left = x * stride - columns.pad_begin;
       Vector sums[pixels];
       TENON_UNROLL for (Vector& sum : sums) sum = load(job.bias);
       for (int64_t t = inside.begin; t < inside.end; ++t) {
         const int64_t row = (top + t * rows.dilation) & job.row_mask;
-        add_row<taps, stride>(job.input + row * columns.input * width,
-                              x * stride - columns.pad_begin, columns.input,
-                              job.weights + t * taps * width, sums);
+        add_row<taps, stride>(anchored(job.input + (row * columns.input + left) * width),
+                              {-left, columns.input - left}, job.weights + t * taps * width, sums);
       }
       clamp_all(sums, job.activation);
-      TENON_UNROLL for (int p = 0; p < pixels; ++p) store(sums[p], output + (x + p) * width);
+      float* tile = anchored(output + x * width);
+      TENON_UNROLL for (int p = 0; p < pixels; ++p) store(sums[p], tile + p * width);
     }
   }
   activate_rows(job);

@@ -116,14 +116,14 @@ HWY_INLINE void spread_rows(const float* plane, const Geometry& geometry, int64_
   for (int i = 0; i < span; ++i) {
     Vector line[span];
     Vector spread[span];
-    const int64_t first = (top + i) * row_size + left;
+    const float* from = anchored(plane + ((top + i) * row_size + left) * width);
     if (top + i < 0 || top + i >= geometry.rows.input) {
       TENON_UNROLL for (Vector& value : line) value = zero();
     } else if (whole) {
-      TENON_UNROLL for (int j = 0; j < span; ++j) line[j] = load(plane + (first + j) * width);
+      TENON_UNROLL for (int j = 0; j < span; ++j) line[j] = load(from + j * width);
     } else {
       TENON_UNROLL for (int j = 0; j < span; ++j) {
-        line[j] = left + j >= 0 && left + j < row_size ? load(plane + (first + j) * width) : zero();
+        line[j] = left + j >= 0 && left + j < row_size ? load(from + j * width) : zero();
       }
     }
     spread_line(line, spread);
@@ -161,15 +161,16 @@ void spread_tiles(const InputTransform& shared) {
 template <int size>
 HWY_INLINE void store_line(const OutputTransform& job, Vector (&line)[size], int64_t offset,
                            int64_t count) {
-  TENON_UNROLL for (int j = 0; j < size; ++j) {
-    line[j] = hn::Add(line[j], load(job.bias));
-    if (job.addend != nullptr && j < count) {
-      line[j] = hn::Add(line[j], load(job.addend + offset + j * width));
+  if (job.addend != nullptr) {
+    const float* addend = anchored(job.addend + offset);
+    TENON_UNROLL for (int j = 0; j < size; ++j) {
+      if (j < count) line[j] = hn::Add(line[j], load(addend + j * width));
     }
   }
   clamp_all(line, job.activation);
+  float* output = anchored(job.output + offset);
   TENON_UNROLL for (int j = 0; j < size; ++j) {
-    if (j < count) store(line[j], job.output + offset + j * width);
+    if (j < count) store(line[j], output + j * width);
   }
 }
 
@@ -187,6 +188,8 @@ void collect_tiles(const OutputTransform& shared) {
       Vector line[span];
       Vector collected[size];
       TENON_UNROLL for (int i = 0; i < span; ++i) line[i] = load(from + i * job.layout.row_stride);
+      // Every power of the point 1 is 1, so what is added at (1, 1) reaches each output once.
+      if (j == 1) line[1] = hn::Add(line[1], load(job.bias));
       collect_line<size>(line, collected);
       TENON_UNROLL for (int i = 0; i < size; ++i) rows[i][j] = collected[i];
     }
