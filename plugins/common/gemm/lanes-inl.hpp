@@ -1,4 +1,4 @@
-// Partial loads and stores, and the transposition of a square of vectors.
+// The vector of floats that the products work in, and partial loads and stores of it.
 #if defined(TENON_GEMM_LANES_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef TENON_GEMM_LANES_INL
 #undef TENON_GEMM_LANES_INL
@@ -46,24 +46,6 @@ HWY_INLINE void store_first(Vector value, float* target, int64_t count) {
 
 HWY_INLINE Vector clamp(Vector value, float low, float high) {
   return math::at_most(math::at_least(value, hn::Set(tag, low)), hn::Set(tag, high));
-}
-
-/// Each round sorts the square's elements by the lowest bit of their index, which rotates the bits
-/// of that index by one; log2(lanes) rounds swap the bits of the row with those of the column.
-HWY_INLINE void transpose([[maybe_unused]] Vector (&square)[lanes]) {
-#if HWY_TARGET != HWY_SCALAR
-  TENON_UNROLL
-  for (size_t round = 0; round < hwy::FloorLog2(lanes); ++round) {
-    Vector sorted[lanes];
-    TENON_UNROLL
-    for (int64_t i = 0; i < lanes / 2; ++i) {
-      sorted[i] = hn::ConcatEven(tag, square[2 * i + 1], square[2 * i]);
-      sorted[i + lanes / 2] = hn::ConcatOdd(tag, square[2 * i + 1], square[2 * i]);
-    }
-    TENON_UNROLL
-    for (int64_t i = 0; i < lanes; ++i) square[i] = sorted[i];
-  }
-#endif
 }
 
 }  // namespace tenon::common::gemm::HWY_NAMESPACE

@@ -10,6 +10,7 @@
 #include <hwy/foreach_target.h>
 
 #include "common/gemm/lanes-inl.hpp"
+#include "common/transpose-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::common::gemm::HWY_NAMESPACE {
@@ -22,7 +23,7 @@ HWY_INLINE void load_transposed(const float* source, int64_t stride, int64_t row
   for (int64_t i = 0; i < lanes; ++i) {
     square[i] = i < rows ? load_first(source + i * stride, columns) : hn::Zero(tag);
   }
-  transpose(square);
+  math::transpose_square(tag, square);
 }
 
 HWY_INLINE void store_square(const float* source, int64_t source_stride, int64_t rows,

@@ -63,7 +63,7 @@ def test_directions_and_sizes(rng, kind, sizes, direction):
         {"outputs": ["", "last_h"]},
         {"outputs": ["y"]},
         {"layout": 1, "direction": "bidirectional"},
-        {"layout": 1, "direction": "bidirectional", "lengths": [2, 4, 1]},
+        {"layout": 1, "direction": "bidirectional", "lengths": [2, 4, 0]},
     ],
 )
 def test_optional_operands_and_layout(rng, kind, options):
@@ -73,7 +73,7 @@ def test_optional_operands_and_layout(rng, kind, options):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_sequences_of_unequal_length(rng, kind):
-    options = {"lengths": [5, 1, 0, 3], "direction": "bidirectional"}
+    options = {"lengths": [5, 1, 2, 3], "direction": "bidirectional"}
     model, inputs = make_layer(rng, kind, (5, 4, 6, 19), **options)
     only_step(check_against_onnxruntime(model, inputs, backends="cpu"), KINDS[kind][0])
 
