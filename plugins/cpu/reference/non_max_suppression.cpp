@@ -1,6 +1,7 @@
 // NonMaxSuppression: for each image and class, keeps boxes by falling score unless one that is
 // already kept overlaps them too much.
 #include <algorithm>
+#include <optional>
 
 #include "cpu/reference/kernels.hpp"
 #include "cpu/reference/wide.hpp"
@@ -36,8 +37,9 @@ float intersection_over_union(const Box& x, const Box& y) {
   return shared / (x.area() + y.area() - shared);
 }
 
-bool is_given(const sdk::Operands& operands, size_t input) {
-  return operands.has_input(input) && operands.input(input).count() != 0;
+std::optional<float> optional_number(const sdk::Operands& operands, size_t input) {
+  if (!operands.has_input(input) || operands.input(input).count() == 0) return std::nullopt;
+  return operands.input(input).read<float>(0);
 }
 
 /// The boxes that score above the threshold, best first.
@@ -45,13 +47,11 @@ std::span<Candidate> rank_candidates(const sdk::RunContext& context, int64_t row
                                      Candidate* candidates) {
   const Reader<double> scores(context.input(1));
   const int64_t box_count = context.input(1).dim(2);
-  const bool has_threshold = is_given(context, score_input);
-  const double threshold = has_threshold ? context.input(score_input).read<double>(0) : 0;
+  const std::optional<float> threshold = optional_number(context, score_input);
   size_t count = 0;
   for (int64_t i = 0; i < box_count; ++i) {
-    const double score = scores[row * box_count + i];
-    if (has_threshold ? score > threshold : !std::isnan(score))
-      candidates[count++] = {static_cast<float>(score), i};
+    const auto score = static_cast<float>(scores[row * box_count + i]);
+    if (threshold ? score > *threshold : !std::isnan(score)) candidates[count++] = {score, i};
   }
   std::sort(candidates, candidates + count, [](Candidate x, Candidate y) {
     return x.score != y.score ? x.score > y.score : x.index < y.index;
@@ -80,8 +80,7 @@ class NonMaxSuppression {
   void run(sdk::RunContext& context, const State& state) const {
     const sdk::Tensor scores = context.input(1);
     const Reader<double> boxes(context.input(0));
-    const float threshold =
-        is_given(context, overlap_input) ? context.input(overlap_input).read<float>(0) : 0;
+    const float threshold = optional_number(context, overlap_input).value_or(0);
     if (!(threshold >= 0 && threshold <= 1))
       sdk::fail(TENON_ERROR_INVALID_INPUT, "iou_threshold must lie between 0 and 1");
     auto* candidates = context.scratch<Candidate>(state.candidates_offset);
