@@ -1,10 +1,19 @@
 find_package(Boost 1.74 CONFIG REQUIRED)
+find_package(FlatBuffers CONFIG REQUIRED)
 find_package(fmt CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+add_custom_command(OUTPUT ${generated}/cache_generated.h
+  COMMAND flatbuffers::flatc --cpp -o ${generated} ${CMAKE_CURRENT_SOURCE_DIR}/store/cache.fbs
+  DEPENDS store/cache.fbs)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-add_library(tenon_core STATIC ${sources})
+add_library(tenon_core STATIC ${sources} ${generated}/cache_generated.h)
+set_source_files_properties(store/disk_cache.cpp PROPERTIES
+  INCLUDE_DIRECTORIES "${generated};${XXHASH_INCLUDE_DIR}")
 target_include_directories(tenon_core PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(tenon_core SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_link_libraries(tenon_core PUBLIC Tenon::sdk Boost::headers fmt::fmt Threads::Threads

@@ -1,0 +1,34 @@
+// How a model is to be loaded and run.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/graph/tensor.hpp"
+
+namespace tenon::core {
+
+using Log = std::function<void(tenon_log_level, const std::string&)>;
+
+/// tenon.h describes each under its key.
+struct Options {
+  /// Sets one option from its key and text. Throws if either is wrong.
+  void set(std::string_view key, std::string_view text);
+
+  std::vector<std::string> backends;
+  bool strict = false;
+  size_t threads = 0;
+  DType precision = TENON_FLOAT32;
+  std::map<std::string, Dims> shapes;
+  std::vector<std::string> plugin_folders;
+  std::string cache_folder;
+  tenon_tune_effort tune = TENON_TUNE_OFF;
+  bool simplify = true;
+  std::vector<std::string> taps;
+  uint64_t seed = 0;
+  Log log = [](tenon_log_level, const std::string&) {};
+};
+
+}  // namespace tenon::core

@@ -1,0 +1,10 @@
+// A plugin's op as the core's.
+#pragma once
+
+#include "core/ops/op.hpp"
+
+namespace tenon::core {
+
+Op make_custom_op(const tenon_op& abi);
+
+}  // namespace tenon::core

@@ -1,0 +1,103 @@
+// Loads plugins with Boost.DLL, after checking that the system's loader can survive the file.
+#include "core/registry/loader.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#define BOOST_DLL_USE_STD_FS
+#include <boost/dll/runtime_symbol_info.hpp>
+#include <boost/dll/shared_library.hpp>
+
+#include <fstream>
+
+#include "core/registry/plugin.hpp"
+
+namespace tenon::core {
+namespace {
+
+template <class Record>
+bool read_at(std::ifstream& file, uint64_t offset, Record& record) {
+  file.seekg(static_cast<std::streamoff>(offset));
+  return file.read(reinterpret_cast<char*>(&record), sizeof record).good();
+}
+
+/// The loader maps segments without looking at the file's size, and dies of SIGBUS in a short one.
+void check_extents(const std::string& path) {
+  std::error_code failure;
+  const uint64_t size = std::filesystem::file_size(path, failure);
+  if (failure) fail(TENON_ERROR_FILE, "it cannot be read: {}", failure.message());
+  std::ifstream file(path, std::ios::binary);
+  if (!file) fail(TENON_ERROR_FILE, "it cannot be read: {}", std::strerror(errno));
+
+  ElfW(Ehdr) header{};
+  const bool whole_header = read_at(file, 0, header);
+  if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) {
+    fail(TENON_ERROR_PLUGIN, "it is not a shared library: it has no ELF header");
+  }
+  const auto require_within = [&](bool read, uint64_t offset, uint64_t length) {
+    if (read && offset <= size && length <= size - offset) return;
+    fail(TENON_ERROR_PLUGIN, "it is truncated: its headers describe more than its {} bytes", size);
+  };
+  require_within(whole_header, 0, 0);
+  if (header.e_phentsize != sizeof(ElfW(Phdr))) return;  // the loader names the foreign class
+  require_within(true, header.e_shoff, uint64_t{header.e_shnum} * header.e_shentsize);
+  for (uint64_t i = 0; i < header.e_phnum; ++i) {
+    ElfW(Phdr) segment{};
+    const bool read = read_at(file, header.e_phoff + i * sizeof segment, segment);
+    require_within(read, segment.p_offset, segment.p_filesz);
+  }
+}
+
+boost::dll::shared_library open_library(const std::string& path) {
+  namespace mode = boost::dll::load_mode;
+  check_extents(path);
+  std::error_code failure;
+  boost::dll::shared_library library(path, failure, mode::rtld_now | mode::rtld_local);
+  if (failure) {
+    // Boost.DLL calls every failure a bad file descriptor.
+    const char* reason = dlerror();
+    fail(TENON_ERROR_PLUGIN, "it does not load: {}", reason ? reason : failure.message());
+  }
+  if (!library.has("tenon_plugin_entry")) {
+    fail(TENON_ERROR_PLUGIN, "it is a library but no plugin: it has no tenon_plugin_entry");
+  }
+  return library;
+}
+
+struct Entered {
+  boost::dll::shared_library library;
+  Plugin plugin;
+  std::string failure;
+};
+
+}  // namespace
+
+const Plugin& load_plugin(const std::string& path) {
+  static std::mutex mutex;
+  // Never destroyed: a plugin's code may be needed until the process is gone.
+  static auto* const entered = new std::map<void*, Entered>;
+
+  const std::lock_guard lock(mutex);
+  boost::dll::shared_library library = open_library(path);
+  const auto [position, is_new] = entered->try_emplace(library.native());
+  Entered& entry = position->second;
+  if (is_new) {
+    entry.library = std::move(library);
+    entry.plugin.path = path;
+    try {
+      register_plugin(&entry.library.get<PluginEntry>("tenon_plugin_entry"), entry.plugin);
+    } catch (const std::exception& error) {
+      entry.failure = error.what();
+    }
+  }
+  if (!entry.failure.empty()) throw Error(TENON_ERROR_PLUGIN, entry.failure);
+  return entry.plugin;
+}
+
+std::string own_folder() {
+  std::error_code failure;
+  const auto path = std::filesystem::canonical(boost::dll::this_line_location(failure), failure);
+  return path.parent_path().string();
+}
+
+}  // namespace tenon::core

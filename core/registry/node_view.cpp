@@ -1,0 +1,112 @@
+// Builds the C structs that describe a node.
+#include "core/registry/node_view.hpp"
+
+#include "core/ops/op.hpp"
+
+namespace tenon::core {
+namespace {
+
+Dims abi_dims(const Shape& shape) {
+  Dims dims;
+  for (const Dim dim : shape) dims.push_back(dim.value_or(TENON_UNKNOWN));
+  return dims;
+}
+
+}  // namespace
+
+NodeView::NodeView(const Node& node) {
+  const auto show_value = [this](const ValuePtr& value) {
+    return value ? show(value->facts, value->hint, value.get()) : nullptr;
+  };
+  for (const ValuePtr& input : node.inputs) inputs_.push_back(show_value(input));
+  for (const ValuePtr& output : node.outputs) outputs_.push_back(show_value(output));
+  if (node.is("Subgraph")) {
+    for (const Node& part : node.bodies[0].nodes) {
+      part_pointers_.push_back(parts_.emplace_back(part).get());
+    }
+  }
+  finish(node);
+}
+
+NodeView::NodeView(const RuleContext& context) : outputs_(context.output_count()) {
+  for (size_t i = 0; i < context.input_count(); ++i) {
+    inputs_.push_back(context.has_input(i) ? show(context.input(i), complete_hint(context.input(i)),
+                                                  context.node().inputs[i].get())
+                                           : nullptr);
+  }
+  finish(context.node());
+}
+
+NodeView::~NodeView() = default;
+
+const tenon_operand* NodeView::show(const Facts& facts, const Facts& hint, const Value* value) {
+  Operand& operand = operands_.emplace_back();
+  operand.dims = abi_dims(facts.shape);
+  operand.hint = abi_dims(hint.shape);
+  operand.constant = facts.constant;
+  operand.raw = {.struct_size = sizeof operand.raw,
+                 .dtype = facts.dtype,
+                 .format = value->format,
+                 .rank = facts.ranked ? static_cast<int32_t>(operand.dims.size()) : TENON_UNKNOWN,
+                 .dims = operand.dims.data(),
+                 .hint_rank = static_cast<int32_t>(operand.hint.size()),
+                 .hint_dims = operand.hint.data(),
+                 .is_constant = facts.constant != nullptr,
+                 .id = reinterpret_cast<size_t>(value)};
+  return &operand.raw;
+}
+
+void NodeView::show_attributes(const Attributes& attributes) {
+  for (const Attribute& attribute : attributes) {
+    Entry& entry = entries_.emplace_back();
+    const auto list = [&](const auto& values) {
+      entry.raw = {sizeof entry.raw, attribute.name.c_str(), attribute.kind, std::size(values),
+                   std::data(values)};
+    };
+    if (attribute.kind == TENON_ATTRIBUTE_INTEGERS) {
+      list(attribute.integers);
+    } else if (attribute.kind == TENON_ATTRIBUTE_REALS) {
+      list(attribute.reals);
+    } else if (attribute.kind == TENON_ATTRIBUTE_STRINGS) {
+      for (const std::string& text : attribute.strings) entry.strings.push_back(text.c_str());
+      list(entry.strings);
+    } else {
+      entry.tensor = Tensor::aligned(attribute.tensor);
+      entry.tensor_view = entry.tensor->view();
+      list(std::span(&entry.tensor_view, 1));
+    }
+    attributes_.push_back(&entry.raw);
+  }
+}
+
+void NodeView::finish(const Node& node) {
+  show_attributes(node.attributes);
+  raw_ = {.struct_size = sizeof raw_,
+          .op = node.op->name.c_str(),
+          .name = node.name.c_str(),
+          .input_count = inputs_.size(),
+          .inputs = inputs_.data(),
+          .output_count = outputs_.size(),
+          .outputs = outputs_.data(),
+          .attribute_count = attributes_.size(),
+          .attributes = attributes_.data(),
+          .instruction_count = node.expression.size(),
+          .instructions = node.expression.data(),
+          .constant = constant,
+          .host_data = this,
+          .part_count = part_pointers_.size(),
+          .parts = part_pointers_.data()};
+}
+
+const void* NodeView::constant(const tenon_node* node, size_t input) {
+  if (input >= node->input_count) return nullptr;
+  for (Operand& operand : static_cast<NodeView*>(node->host_data)->operands_) {
+    if (&operand.raw != node->inputs[input] || !operand.constant) continue;
+    tenon_error ignored;
+    const auto align = [&] { operand.constant = Tensor::aligned(operand.constant); };
+    return sdk::guard(&ignored, align) == TENON_OK ? operand.constant->data() : nullptr;
+  }
+  return nullptr;
+}
+
+}  // namespace tenon::core

@@ -1,0 +1,53 @@
+// Shows a node to a plugin as the ABI's tenon_node.
+#pragma once
+
+#include <list>
+
+#include "core/ops/rule_context.hpp"
+
+namespace tenon::core {
+
+/// The node must outlive its view.
+class NodeView {
+ public:
+  explicit NodeView(const Node& node);
+  /// For a shape rule: the inputs as the context has them, and no outputs.
+  explicit NodeView(const RuleContext& context);
+  NodeView(const NodeView&) = delete;
+  NodeView& operator=(const NodeView&) = delete;
+  ~NodeView();
+
+  const tenon_node* get() const { return &raw_; }
+  void set_candidate(const char* name) { raw_.candidate = name; }
+
+ private:
+  struct Operand {
+    tenon_operand raw;
+    Dims dims;
+    Dims hint;
+    TensorPtr constant;
+  };
+
+  struct Entry {
+    tenon_attribute raw;
+    std::vector<const char*> strings;
+    TensorPtr tensor;
+    tenon_tensor tensor_view;
+  };
+
+  const tenon_operand* show(const Facts& facts, const Facts& hint, const Value* value);
+  void show_attributes(const Attributes& attributes);
+  void finish(const Node& node);
+  static const void* constant(const tenon_node* node, size_t input);
+
+  tenon_node raw_{};
+  std::list<Operand> operands_;
+  std::list<Entry> entries_;
+  std::list<NodeView> parts_;
+  std::vector<const tenon_operand*> inputs_;
+  std::vector<const tenon_operand*> outputs_;
+  std::vector<const tenon_attribute*> attributes_;
+  std::vector<const tenon_node*> part_pointers_;
+};
+
+}  // namespace tenon::core

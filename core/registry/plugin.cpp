@@ -1,0 +1,147 @@
+// The host's side of a plugin's entry point.
+#include "core/registry/plugin.hpp"
+
+#include <array>
+#include <utility>
+
+#include "core/registry/custom_op.hpp"
+
+namespace tenon::core {
+namespace {
+
+template <class... Arguments>
+void require(bool condition, fmt::format_string<const Arguments&...> format,
+             const Arguments&... arguments) {
+  if (!condition) fail(TENON_ERROR_PLUGIN, format, arguments...);
+}
+
+bool is_named(const char* text) {
+  return text != nullptr && *text != '\0';
+}
+
+void declare(Plugin& plugin, const tenon_plugin_info& info) {
+  require(info.abi_major == TENON_ABI_MAJOR,
+          "it was built for version {} of the plugin ABI, and this Tenon has version {}",
+          info.abi_major, TENON_ABI_MAJOR);
+  require(is_named(info.name) && info.version != nullptr, "it gave no name and version");
+  plugin.name = info.name;
+  plugin.version = info.version;
+}
+
+Backend* find_backend(Plugin& plugin, std::string_view name) {
+  for (Backend& backend : plugin.backends) {
+    if (backend.name == name) return &backend;
+  }
+  return nullptr;
+}
+
+void add_backend(Plugin& plugin, tenon_backend abi) {
+  require(is_named(abi.name), "it added a backend with no name");
+  require(find_backend(plugin, abi.name) == nullptr, "it added the backend \"{}\" twice", abi.name);
+  Backend& backend = plugin.backends.emplace_back();
+  backend.plugin = &plugin;
+  backend.name = std::exchange(abi.name, nullptr);
+  backend.abi = abi;
+}
+
+void add_creator(Plugin& plugin, const char* backend_name, tenon_creator abi) {
+  require(is_named(abi.op), "it added a kernel with no op");
+  require(abi.run != nullptr, "its kernel for {} has no run function", abi.op);
+  Backend* backend = is_named(backend_name) ? find_backend(plugin, backend_name) : nullptr;
+  require(backend != nullptr, "its kernel for {} is for a backend that it has not added", abi.op);
+
+  std::vector<Creator>& creators = backend->creators[abi.op];
+  std::string name = is_named(abi.name) ? abi.name : abi.op;
+  abi.name = abi.op = nullptr;
+  const auto lower = std::find_if(creators.begin(), creators.end(), [&](const Creator& other) {
+    return other.abi.priority < abi.priority;
+  });
+  creators.insert(lower, Creator{backend, std::move(name), abi});
+}
+
+void define_op(Plugin& plugin, const tenon_op& abi) {
+  require(is_named(abi.name) && std::strstr(abi.name, "::") != nullptr,
+          "it defined an op whose name is not of the form \"domain::Name\"");
+  require(abi.infer != nullptr, "its op {} has no shape rule", abi.name);
+  plugin.ops.push_back(make_custom_op(abi));
+}
+
+/// One call of an entry point, and the first fault in it.
+struct Registration {
+  /// Runs one of the four calls above on a struct that the plugin passed.
+  template <class Struct, class Call>
+  static tenon_status receive(const tenon_host* host, const Struct* given, Call call) {
+    auto& self = *static_cast<Registration*>(host->host_data);
+    if (self.status != TENON_OK) return self.status;
+    self.status = sdk::guard(&self.error, [&] {
+      require(given != nullptr, "it passed a null pointer to the host");
+      require(std::is_same_v<Struct, tenon_plugin_info> || !self.plugin->name.empty(),
+              "it did not call declare first");
+      call(*self.plugin, read_struct(given));
+    });
+    return self.status;
+  }
+
+  Plugin* plugin;
+  tenon_status status = TENON_OK;
+  tenon_error error{};
+};
+
+}  // namespace
+
+void register_plugin(PluginEntry* entry, Plugin& plugin) {
+  Registration registration{&plugin};
+  const tenon_host table{
+      .struct_size = sizeof table,
+      .abi_major = TENON_ABI_MAJOR,
+      .abi_minor = TENON_ABI_MINOR,
+      .declare =
+          [](const tenon_host* host, const tenon_plugin_info* info) {
+            return Registration::receive(host, info, declare);
+          },
+      .add_backend =
+          [](const tenon_host* host, const tenon_backend* backend) {
+            return Registration::receive(host, backend, add_backend);
+          },
+      .add_creator =
+          [](const tenon_host* host, const char* backend, const tenon_creator* creator) {
+            return Registration::receive(
+                host, creator,
+                [&](Plugin& owner, const tenon_creator& abi) { add_creator(owner, backend, abi); });
+          },
+      .define_op = [](const tenon_host* host,
+                      const tenon_op* op) { return Registration::receive(host, op, define_op); },
+      .host_data = &registration};
+  tenon_error error{};
+  const tenon_status status = entry(&table, &error);
+  require(registration.status == TENON_OK, "{}", message_of(registration.error));
+  require(status == TENON_OK, "its entry point failed: {}", message_of(error));
+  require(!plugin.name.empty(), "its entry point did not call declare");
+}
+
+std::string message_of(const tenon_error& error) {
+  const std::string message(error.message, strnlen(error.message, sizeof error.message));
+  return message.empty() ? "no reason was given" : message;
+}
+
+const std::string& Backend::device() const {
+  std::call_once(opened_, [this] {
+    std::array<char, 256> line{};
+    tenon_error error{};
+    is_open_ = abi.open == nullptr ||
+               abi.open(abi.user_data, line.data(), line.size() - 1, &error) == TENON_OK;
+    device_or_failure_ = is_open_ ? line.data() : message_of(error);
+    if (device_or_failure_.empty()) device_or_failure_ = "CPU";
+  });
+  if (!is_open_) {
+    fail(TENON_ERROR_NO_BACKEND, "the backend \"{}\" cannot start: {}", name, device_or_failure_);
+  }
+  return device_or_failure_;
+}
+
+std::span<const Creator> Backend::creators_for(std::string_view op) const {
+  const auto found = creators.find(op);
+  return found == creators.end() ? std::span<const Creator>() : found->second;
+}
+
+}  // namespace tenon::core

@@ -1,0 +1,71 @@
+// A loaded plugin: its backends, their kernel creators, and its own ops.
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <deque>
+#include <map>
+#include <mutex>
+
+#include "core/ops/op.hpp"
+
+namespace tenon::core {
+
+struct Plugin;
+struct Backend;
+
+/// A struct from the other side of the ABI, whose revision may be smaller or larger than ours.
+template <class Struct>
+Struct read_struct(const Struct* given) {
+  Struct copy{};
+  std::memcpy(&copy, given, std::min(given->struct_size, sizeof copy));
+  return copy;
+}
+
+struct Creator {
+  /// The creator's table for an extension; all zero if it has none.
+  template <class Table>
+  Table extension(const char* extension_name) const {
+    const void* table = abi.extension ? abi.extension(abi.user_data, extension_name) : nullptr;
+    return table == nullptr ? Table{} : read_struct(static_cast<const Table*>(table));
+  }
+
+  const Backend* backend;
+  std::string name;
+  tenon_creator abi;  // without its strings
+};
+
+struct Backend {
+  /// Opens the backend on the first call, and describes its device. Throws if it cannot start.
+  const std::string& device() const;
+  /// Highest priority first; none if it has no kernel for the op.
+  std::span<const Creator> creators_for(std::string_view op) const;
+
+  const Plugin* plugin = nullptr;
+  std::string name;
+  tenon_backend abi{};  // without its name
+  std::map<std::string, std::vector<Creator>, std::less<>> creators;
+
+ private:
+  mutable std::once_flag opened_;
+  mutable bool is_open_ = false;
+  mutable std::string device_or_failure_;
+};
+
+struct Plugin {
+  std::string path;
+  std::string name;
+  std::string version;
+  std::deque<Backend> backends;
+  std::deque<Op> ops;
+};
+
+using PluginEntry = decltype(tenon_plugin_entry);
+
+/// Calls a plugin's entry point and records what it registers. Throws if it breaks the contract.
+void register_plugin(PluginEntry* entry, Plugin& plugin);
+
+/// What a plugin left in `error`, which it may not have terminated or even written.
+std::string message_of(const tenon_error& error);
+
+}  // namespace tenon::core

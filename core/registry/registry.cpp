@@ -1,0 +1,94 @@
+// Looks for plugins in folders.
+#include "core/registry/registry.hpp"
+
+#include <cstdlib>
+#include <filesystem>
+#include <set>
+#include <sstream>
+
+#include "core/registry/loader.hpp"
+
+namespace tenon::core {
+
+namespace fs = std::filesystem;
+
+Registry::Registry(const std::vector<std::string>& first_folders) {
+  for (const std::string& folder : first_folders) {
+    std::error_code failure;
+    if (!fs::is_directory(folder, failure)) {
+      fail(TENON_ERROR_FILE, "the plugin folder \"{}\" does not exist or is no folder", folder);
+    }
+    search(fs::absolute(folder, failure));
+  }
+  const char* listed = secure_getenv("TENON_PLUGIN_PATH");
+  std::istringstream entries(listed == nullptr ? "" : listed);
+  for (std::string folder; std::getline(entries, folder, ':');) {
+    // An empty entry would mean the working directory, which is never searched unasked.
+    std::error_code failure;
+    if (!folder.empty()) search(fs::absolute(folder, failure));
+  }
+  if (const std::string own = own_folder(); !own.empty()) search(own + "/tenon");
+}
+
+void Registry::search(const std::string& folder) {
+  const std::string normal = fs::path(folder).lexically_normal();
+  if (std::find(folders_.begin(), folders_.end(), normal) != folders_.end()) return;
+  folders_.push_back(normal);
+
+  std::set<std::string> paths;  // sorted, so that ties break the same way on every run
+  std::error_code failure;
+  for (fs::directory_iterator entry(normal, failure), end; entry != end; entry.increment(failure)) {
+    if (entry->path().extension() == ".so") paths.insert(entry->path());
+  }
+  if (failure && failure != std::errc::no_such_file_or_directory) {
+    skipped_.push_back({normal, "the folder cannot be read: " + failure.message()});
+  }
+  for (const std::string& path : paths) {
+    try {
+      admit(path);
+    } catch (const Error& error) {
+      skipped_.push_back({path, error.what()});
+    }
+  }
+}
+
+void Registry::admit(const std::string& path) {
+  const Plugin& plugin = load_plugin(path);
+  if (std::find(plugins_.begin(), plugins_.end(), &plugin) != plugins_.end()) return;
+  plugins_.push_back(&plugin);
+  for (const Backend& backend : plugin.backends) {
+    if (const Backend* first = find_backend(backend.name)) {
+      skipped_.push_back({path, fmt::format("its backend \"{}\" is shadowed by the one in {}",
+                                            backend.name, first->plugin->path)});
+    } else {
+      backends_.push_back(&backend);
+    }
+  }
+}
+
+const Backend* Registry::find_backend(std::string_view name) const {
+  for (const Backend* backend : backends_) {
+    if (backend->name == name) return backend;
+  }
+  return nullptr;
+}
+
+const Op* Registry::find_op(std::string_view name) const {
+  for (const Plugin* plugin : plugins_) {
+    for (const Op& op : plugin->ops) {
+      if (op.name == name) return &op;
+    }
+  }
+  return nullptr;
+}
+
+std::string Registry::describe_search() const {
+  std::string text = "Plugins were looked for in:";
+  for (const std::string& folder : folders_) text += "\n  " + folder;
+  for (const Skipped& entry : skipped_) {
+    text += fmt::format("\n{} was skipped: {}", entry.path, entry.reason);
+  }
+  return text + "\nName other folders with --plugin-dir or TENON_PLUGIN_PATH.";
+}
+
+}  // namespace tenon::core

@@ -1,0 +1,40 @@
+// The backends and ops that a search of the plugin folders found.
+#pragma once
+
+#include "core/registry/plugin.hpp"
+
+namespace tenon::core {
+
+class Registry {
+ public:
+  struct Skipped {
+    std::string path;
+    std::string reason;
+  };
+
+  /// Searches these folders, then TENON_PLUGIN_PATH, then `tenon/` beside the library.
+  explicit Registry(const std::vector<std::string>& first_folders);
+
+  const std::vector<std::string>& folders() const { return folders_; }
+  /// In order of finding; none is opened yet.
+  const std::vector<const Backend*>& backends() const { return backends_; }
+  const std::vector<Skipped>& skipped() const { return skipped_; }
+
+  /// Null if there is none of that name.
+  const Backend* find_backend(std::string_view name) const;
+  const Op* find_op(std::string_view name) const;
+
+  /// Where it looked and what it skipped, for an error message.
+  std::string describe_search() const;
+
+ private:
+  void search(const std::string& folder);
+  void admit(const std::string& path);
+
+  std::vector<std::string> folders_;
+  std::vector<const Plugin*> plugins_;
+  std::vector<const Backend*> backends_;
+  std::vector<Skipped> skipped_;
+};
+
+}  // namespace tenon::core

@@ -1,0 +1,73 @@
+// The host's side of tenon_environment.
+#include "core/runtime/host.hpp"
+
+#include "core/runtime/thread_pool.hpp"
+
+namespace tenon::core {
+namespace {
+
+/// For the calls that have no way to report a failure.
+template <class Body>
+void quietly(Body body) {
+  tenon_error ignored;
+  sdk::guard(&ignored, body);
+}
+
+}  // namespace
+
+Host::Host(const Options& options, const std::vector<const Backend*>& backends)
+    : log_(options.log),
+      store_(options.cache_folder, options.log),
+      pool_(std::make_unique<ThreadPool>(options.threads != 0 ? options.threads
+                                                              : default_thread_count())) {
+  const auto parallel_for = [](const tenon_environment* environment, size_t count, tenon_task task,
+                               void* data) {
+    Loan::of(environment).host->pool_->parallel_for(count, task, data);
+  };
+  const auto log = [](const tenon_environment* environment, tenon_log_level level,
+                      const char* text) {
+    const Loan& loan = Loan::of(environment);
+    quietly([&] { loan.host->log(level, loan.backend->name + ": " + text); });
+  };
+  for (const Backend* backend : backends) {
+    Loan& loan = loans_[backend];
+    loan = {this,
+            backend,
+            {sizeof loan.environment, thread_count(), parallel_for, log, Loan::extension, &loan}};
+  }
+}
+
+Host::~Host() = default;
+
+size_t Host::thread_count() const {
+  return pool_->thread_count();
+}
+
+const Host::Loan& Host::Loan::of(const tenon_environment* environment) {
+  return *static_cast<const Loan*>(environment->host_data);
+}
+
+const void* Host::Loan::extension(const tenon_environment* /*environment*/, const char* name) {
+  const auto find = [](const tenon_environment* environment, const char* key, size_t* size) {
+    const Loan& loan = of(environment);
+    std::span<const std::byte> bytes;
+    quietly([&] { bytes = loan.host->store_.find(store_scope(*loan.backend), key); });
+    *size = bytes.size();
+    return static_cast<const void*>(bytes.data());
+  };
+  const auto put = [](const tenon_environment* environment, const char* key, const void* bytes,
+                      size_t size) {
+    const Loan& loan = of(environment);
+    const std::span contents(static_cast<const std::byte*>(bytes), size);
+    quietly([&] { loan.host->store_.put(store_scope(*loan.backend), key, contents); });
+  };
+  static const tenon_store store{sizeof store, find, put};
+  return std::string_view(name) == TENON_EXTENSION_STORE ? &store : nullptr;
+}
+
+std::string store_scope(const Backend& backend) {
+  return fmt::format("{} {}/{} on {}", backend.plugin->name, backend.plugin->version, backend.name,
+                     backend.device());
+}
+
+}  // namespace tenon::core

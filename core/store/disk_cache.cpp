@@ -1,0 +1,125 @@
+// Reads, checks, writes and bounds cache files.
+#include "core/store/disk_cache.hpp"
+
+#include <unistd.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <set>
+
+#include "cache_generated.h"
+#include "core/error.hpp"
+
+namespace tenon::core {
+namespace {
+
+namespace fs = std::filesystem;
+
+using Checksum = uint64_t;
+constexpr std::string_view extension = ".tenon-cache";
+/// More than FlatBuffers needs around one entry.
+constexpr size_t entry_overhead = 64;
+
+fs::path path_of(const std::string& folder, const std::string& scope) {
+  const uint64_t hash = XXH3_64bits(scope.data(), scope.size());
+  return fs::path(folder) / fmt::format("{:016x}{}", hash, extension);
+}
+
+std::string serialise(const std::string& scope, const std::vector<CacheEntry>& entries,
+                      size_t limit) {
+  flatbuffers::FlatBufferBuilder builder;
+  std::vector<flatbuffers::Offset<saved::Entry>> offsets;
+  std::set<std::string_view> keys;
+  size_t size = scope.size() + entry_overhead;
+  for (const CacheEntry& entry : entries) {
+    const size_t needed = entry.key.size() + entry.bytes.size() + entry_overhead;
+    if (!keys.insert(entry.key).second || size + needed > limit) continue;
+    size += needed;
+    const auto key = builder.CreateString(entry.key);
+    const auto* bytes = reinterpret_cast<const uint8_t*>(entry.bytes.data());
+    offsets.push_back(
+        saved::CreateEntry(builder, key, builder.CreateVector(bytes, entry.bytes.size())));
+  }
+  saved::FinishScopeBuffer(builder, saved::CreateScopeDirect(builder, scope.c_str(), &offsets));
+  const Checksum sum = XXH3_64bits(builder.GetBufferPointer(), builder.GetSize());
+  return std::string(reinterpret_cast<const char*>(&sum), sizeof sum)
+      .append(reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize());
+}
+
+void write_atomically(const fs::path& path, const std::string& contents) {
+  std::error_code failure;
+  fs::create_directories(path.parent_path(), failure);
+  std::string temporary = path.string() + ".XXXXXX";
+  const int descriptor = failure ? -1 : mkstemp(temporary.data());
+  const bool written = descriptor >= 0 &&
+                       write(descriptor, contents.data(), contents.size()) == std::ssize(contents);
+  if (!written && !failure) failure.assign(errno != 0 ? errno : ENOSPC, std::generic_category());
+  if (descriptor >= 0) close(descriptor);
+  if (written) fs::rename(temporary, path, failure);
+  if (!failure) return;
+  if (descriptor >= 0) unlink(temporary.c_str());
+  fail(TENON_ERROR_FILE, "{} cannot be written: {}", path.string(), failure.message());
+}
+
+void drop_oldest_files(const std::string& folder, size_t limit) {
+  std::multimap<fs::file_time_type, fs::path, std::greater<>> newest_first;
+  std::error_code failure;
+  for (fs::directory_iterator entry(folder, failure), end; entry != end; entry.increment(failure)) {
+    if (entry->path().extension() != extension) continue;
+    newest_first.emplace(entry->last_write_time(failure), entry->path());
+  }
+  uintmax_t total = 0;
+  for (const auto& [time, path] : newest_first) {
+    const uintmax_t size = fs::file_size(path, failure);
+    if (!failure) total += size;
+    if (total > limit) fs::remove(path, failure);
+  }
+}
+
+}  // namespace
+
+std::vector<CacheEntry> read_cache(const std::string& folder, const std::string& scope) {
+  const fs::path path = path_of(folder, scope);
+  std::error_code failure;
+  const uintmax_t size = fs::file_size(path, failure);
+  if (failure) return {};
+  const auto require = [&](bool condition, std::string_view fault) {
+    if (!condition) fail(TENON_ERROR_FILE, "{} {}", path.string(), fault);
+  };
+  require(size > sizeof(Checksum) && size <= CacheLimits().file, "has an impossible size");
+
+  Checksum sum = 0;
+  std::vector<uint8_t> buffer(size - sizeof sum);
+  std::ifstream file(path, std::ios::binary);
+  file.read(reinterpret_cast<char*>(&sum), sizeof sum);
+  file.read(reinterpret_cast<char*>(buffer.data()), std::ssize(buffer));
+  require(file.good(), "cannot be read");
+  require(sum == XXH3_64bits(buffer.data(), buffer.size()), "does not match its checksum");
+  flatbuffers::Verifier verifier(buffer.data(), buffer.size());
+  require(saved::VerifyScopeBuffer(verifier), "is not a cache of this version");
+  const saved::Scope* root = saved::GetScope(buffer.data());
+  require(root->name()->str() == scope, "was made for another plugin or device");
+
+  std::vector<CacheEntry> entries;
+  for (const saved::Entry* entry : *root->entries()) {
+    const auto* bytes = reinterpret_cast<const std::byte*>(entry->bytes()->data());
+    entries.push_back({entry->key()->str(), {bytes, bytes + entry->bytes()->size()}});
+  }
+  return entries;
+}
+
+void add_to_cache(const std::string& folder, const std::string& scope,
+                  std::vector<CacheEntry> entries, CacheLimits limits) {
+  tenon_error damaged;  // such a file is simply replaced
+  sdk::guard(&damaged, [&] {
+    for (CacheEntry& older : read_cache(folder, scope)) entries.push_back(std::move(older));
+  });
+  write_atomically(path_of(folder, scope), serialise(scope, entries, limits.file));
+  drop_oldest_files(folder, limits.folder);
+}
+
+}  // namespace tenon::core
