@@ -32,13 +32,16 @@ std::optional<Shape> Facts::integers() const {
 
 Facts either(const Facts& a, const Facts& b) {
   if (a.dtype != b.dtype || a.container != b.container) {
+    static constexpr std::array containers = {"", "a sequence of ", "an optional ",
+                                              "an optional sequence of "};
     const auto type = [](const Facts& facts) {
-      return sdk::text(facts.container == Container::sequence ? "a sequence of " : "",
+      return sdk::text(containers.at(static_cast<size_t>(facts.container)),
                        dtype_name(facts.dtype));
     };
     invalid("one value is {} on one path and {} on another", type(a), type(b));
   }
-  Facts result{.dtype = a.dtype, .container = a.container};
+  Facts result{
+      .dtype = a.dtype, .container = a.container, .item_ranks = a.item_ranks | b.item_ranks};
   if (!a.ranked || !b.ranked || a.shape.size() != b.shape.size()) return result;
   result.ranked = true;
   for (size_t axis = 0; axis < a.shape.size(); ++axis) {

@@ -7,8 +7,7 @@
 
 namespace tenon::core {
 
-/// An optional value has the container of what it may hold.
-enum class Container : uint8_t { tensor, sequence };
+enum class Container : uint8_t { tensor, sequence, optional_tensor, optional_sequence };
 
 struct Facts {
   /// Shape arithmetic is followed through integer tensors of up to this many elements.
@@ -27,13 +26,15 @@ struct Facts {
   /// constant of any size. Nothing if even their count is unknown.
   std::optional<Shape> integers() const;
 
-  DType dtype = TENON_DTYPE_ANY;  // of a sequence, its tensors'
+  DType dtype = TENON_DTYPE_ANY;  // of a sequence or optional, its tensors'
   Container container = Container::tensor;
-  bool ranked = false;  // never true of a sequence
+  bool ranked = false;  // true of nothing but a tensor
   Shape shape;
   TensorPtr constant;
   /// For a small tensor that shape arithmetic made; see integers().
   std::shared_ptr<const Shape> elements;
+  /// Bit r is set if a sequence or optional may hold a tensor of rank r.
+  uint32_t item_ranks = UINT32_MAX;
 };
 
 /// What holds of a value that is one or the other.

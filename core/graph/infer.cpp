@@ -105,6 +105,7 @@ std::vector<Facts> apply_rules(const Node& node, Facts Value::* which, Workspace
 /// A hint never contradicts the facts, and is guessed where its own rule could not tell.
 Facts reconcile(Facts hint, const Facts& facts) {
   if (!hint.ranked || (facts.ranked && facts.shape.size() != hint.shape.size())) hint = facts;
+  hint.dtype = facts.dtype;
   for (size_t axis = 0; axis < facts.shape.size(); ++axis) {
     if (!facts.shape[axis].known() || hint.shape[axis] == facts.shape[axis]) continue;
     hint.shape[axis] = facts.shape[axis];
@@ -145,6 +146,12 @@ void infer_shapes(RuleContext& context) {
     shapes_by_lowering(context);
   }
   check_epilogue(context);
+}
+
+double count_flops(RuleContext& context) {
+  const Op& op = *context.node().op;
+  if (op.flops) return op.flops(context);
+  return op.regions ? 0 : static_cast<double>(product(context.output(0).shape).value());
 }
 
 void blame(std::string_view culprit, const Error& error) {

@@ -15,6 +15,9 @@ void infer(Graph& graph, Workspace& workspace);
 /// Sets the shapes of outputs that have their dtypes already, and checks the node's epilogue.
 void infer_shapes(RuleContext& context);
 
+/// The arithmetic of one run, once infer_shapes has given every dimension.
+double count_flops(RuleContext& context);
+
 /// Throws `error` again with `culprit` at the head of its message, unless a node is there already.
 [[noreturn]] void blame(std::string_view culprit, const Error& error);
 

@@ -1,0 +1,27 @@
+// What a slot holds between the stages of one run.
+#pragma once
+
+#include "core/graph/memory.hpp"
+#include "core/graph/tensor.hpp"
+
+namespace tenon::core {
+
+/// Memory that outlives a stage.
+struct Cell {
+  Memory memory;
+  /// Takes turns with `memory` when a result is fed back as an input.
+  Memory spare;
+};
+
+/// A sequence's tensors, or an optional's one.
+using Collection = std::vector<TensorPtr>;
+
+struct Binding {
+  const std::byte* data = nullptr;  // dense, in the slot's format
+  Dims dims;
+  Cell* owner = nullptr;  // null if the memory is not the frame's
+  /// In place of the above for all but a tensor; null for an optional that holds nothing.
+  std::shared_ptr<const Collection> collection;
+};
+
+}  // namespace tenon::core

@@ -1,0 +1,121 @@
+// Nests buffers and packs them into the arena.
+#include "core/runtime/buffers.hpp"
+
+#include <algorithm>
+
+namespace tenon::core {
+
+Place Buffers::add(Buffer buffer) {
+  buffers_.push_back(buffer);
+  return {buffers_.size() - 1};
+}
+
+Place Buffers::add_free(size_t bytes) {
+  return add({.base = arena_base, .bytes = bytes});
+}
+
+Place Buffers::add_fixed(const std::byte* address) {
+  return add({.base = fixed_base, .address = address});
+}
+
+Place Buffers::add_import(Base base) {
+  return add({.base = base});
+}
+
+Place Buffers::outermost(Place place) const {
+  while (buffers_[place.buffer].parent != none) {
+    place = {buffers_[place.buffer].parent, buffers_[place.buffer].offset + place.offset};
+  }
+  return place;
+}
+
+bool Buffers::is_whole_and_free(Place place, size_t bytes) const {
+  return is_free(place) && outermost(place).offset == 0 && root(place).bytes == bytes;
+}
+
+void Buffers::touch(Place place, size_t task) {
+  Buffer& buffer = root(place);
+  buffer.first_task = std::min(buffer.first_task, task);
+  buffer.last_task = std::max(buffer.last_task, task);
+}
+
+void Buffers::keep_until(Place place, size_t step) {
+  Buffer& buffer = root(place);
+  buffer.kept_until = std::max(buffer.kept_until, step);
+}
+
+void Buffers::nest(Place inner, Place outer) {
+  Buffer& child = root(inner);
+  Buffer& parent = root(outer);
+  parent.first_task = std::min(parent.first_task, child.first_task);
+  parent.last_task = std::max(parent.last_task, child.last_task);
+  parent.kept_until = std::max(parent.kept_until, child.kept_until);
+  child.parent = outer.buffer;
+  child.offset = outer.offset;
+}
+
+size_t Buffers::move_to(Place place, Base base) {
+  root(place).base = base;
+  return root(place).bytes;
+}
+
+/// For each buffer, those that are in use at some time when it is. Sorts `used` by first task.
+std::vector<std::vector<size_t>> Buffers::find_contemporaries(std::vector<size_t>& used) const {
+  std::stable_sort(used.begin(), used.end(), [&](size_t a, size_t b) {
+    return buffers_[a].first_task < buffers_[b].first_task;
+  });
+  std::vector<std::vector<size_t>> contemporaries(buffers_.size());
+  std::vector<size_t> live;
+  for (const size_t index : used) {
+    std::erase_if(
+        live, [&](size_t other) { return buffers_[other].last_task < buffers_[index].first_task; });
+    contemporaries[index] = live;
+    for (const size_t other : live) contemporaries[other].push_back(index);
+    live.push_back(index);
+  }
+  return contemporaries;
+}
+
+/// Largest first, each at the lowest offset that is clear of its contemporaries. Low offsets are
+/// reused soonest, which also keeps them in cache.
+size_t Buffers::lay_out() {
+  std::vector<size_t> used;
+  for (size_t i = 0; i < buffers_.size(); ++i) {
+    const Buffer& buffer = buffers_[i];
+    if (buffer.base == arena_base && buffer.parent == none && buffer.first_task != none) {
+      used.push_back(i);
+    }
+  }
+  const std::vector<std::vector<size_t>> contemporaries = find_contemporaries(used);
+  std::stable_sort(used.begin(), used.end(),
+                   [&](size_t a, size_t b) { return buffers_[a].bytes > buffers_[b].bytes; });
+
+  size_t arena_size = 0;
+  std::vector<size_t> ends(buffers_.size(), none);
+  std::vector<std::pair<size_t, size_t>> taken;
+  for (const size_t index : used) {
+    taken.clear();
+    for (const size_t other : contemporaries[index]) {
+      if (ends[other] != none) taken.emplace_back(buffers_[other].offset, ends[other]);
+    }
+    std::sort(taken.begin(), taken.end());
+    Buffer& buffer = buffers_[index];
+    for (const auto& [begin, end] : taken) {
+      if (buffer.offset + buffer.bytes <= begin) break;
+      buffer.offset = std::max(buffer.offset, end);
+    }
+    const size_t lines = (buffer.bytes + Memory::alignment - 1) / Memory::alignment;
+    ends[index] = buffer.offset + lines * Memory::alignment;
+    arena_size = std::max(arena_size, ends[index]);
+  }
+  return arena_size;
+}
+
+void Buffers::locate(Place place, PlannedTensor& planned) const {
+  const Buffer& buffer = root(place);
+  planned.base = buffer.base;
+  planned.tensor.memory = const_cast<std::byte*>(buffer.address);
+  planned.tensor.offset = buffer.offset + outermost(place).offset;
+}
+
+}  // namespace tenon::core

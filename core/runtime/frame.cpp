@@ -1,0 +1,207 @@
+// The executor: finds each stage's plan, gives it addresses, and walks its tasks.
+#include "core/runtime/frame.hpp"
+
+#include <algorithm>
+#include <chrono>
+
+#include "core/graph/infer.hpp"
+#include "core/ops/op.hpp"
+#include "core/runtime/host_steps.hpp"
+
+namespace tenon::core {
+namespace {
+
+void notify(const std::function<bool(const TaskEvent&)>& observer, const TaskEvent& event) {
+  if (observer && !observer(event)) fail(TENON_ERROR_CANCELLED, "a callback stopped the run");
+}
+
+void run_observed(const Task& task, tenon_run_context& context, const Run& run) {
+  notify(run.before, {&task, &context, 0});
+  const auto start = std::chrono::steady_clock::now();
+  task.step->kernel->run(task.state, context);
+  const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+  notify(run.after, {&task, &context, taken.count()});
+}
+
+/// Odd multipliers keep the three apart; the kernel's generator does the real mixing.
+uint64_t next_seed(Run& run, const Step& step) {
+  return run.seed + step.number * 0x9E3779B97F4A7C15 + run.draws++ * 0xD1B54A32D192ED03;
+}
+
+}  // namespace
+
+Frame::Frame(const Program& program)
+    : program_(&program),
+      slots_(program.slots.size()),
+      cells_(program.slots.size() + program.outputs.size()),
+      outputs_(program.outputs.size()),
+      latest_(program.steps.size()) {
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    const SlotInfo& info = program.slots[i];
+    if (info.storage) slots_[i] = {info.storage->data(), to_dims(info.value->facts.shape)};
+  }
+}
+
+Frame& Frame::body(const Step& step) {
+  std::unique_ptr<Frame>& frame = bodies_[&step];
+  if (!frame) frame = std::make_unique<Frame>(*step.body);
+  return *frame;
+}
+
+void Frame::run(Run& run) {
+  spare_inputs();
+  const Step* culprit = nullptr;
+  try {
+    for (size_t position = 0; position < program_->steps.size();) {
+      culprit = nullptr;
+      if (const Step& step = program_->steps[position]; step.kind == Step::Kind::host) {
+        culprit = &step;
+        step.run_on_host({this, &step, &run});
+        ++position;
+        continue;
+      }
+      const Stage& stage = find_stage(position);
+      enter(stage);
+      for (const Task& task : stage.tasks) {
+        culprit = task.step;
+        run_task(stage, task, run);
+      }
+      position = stage.next_step;
+    }
+  } catch (const Error& error) {
+    if (culprit == nullptr || culprit->node.op == nullptr) throw;
+    blame(culprit->node.describe(), error);
+  }
+  collect_outputs();
+}
+
+/// An output of the latest run that is now an input must survive this one.
+void Frame::spare_inputs() {
+  for (const Binding& output : outputs_) {
+    Cell* cell = output.owner;
+    const auto is_inside = [&](Slot input) { return cell->memory.contains(slot(input).data); };
+    if (cell != nullptr &&
+        std::any_of(program_->inputs.begin(), program_->inputs.end(), is_inside)) {
+      std::swap(cell->memory, cell->spare);
+    }
+  }
+}
+
+const Stage& Frame::find_stage(size_t start) {
+  std::shared_ptr<const Stage>& latest = latest_[start];
+  if (latest && latest->fits(slots_)) return *latest;
+  latest = program_->plans.find(start, slots_);
+  if (!latest) {
+    latest = plan_stage(*program_, start, slots_);
+    program_->plans.add(start, latest);
+  }
+  if (latest->next_step == start) {
+    latest = nullptr;
+    fail(TENON_ERROR_INTERNAL, "no plan gets past {}", program_->steps[start].node.describe());
+  }
+  return *latest;
+}
+
+void Frame::enter(const Stage& stage) {
+  arena_.reserve(stage.arena_size);
+  if (tensors_.size() < stage.most_operands) {
+    pointers_.resize(stage.most_operands);
+    tensors_.resize(stage.most_operands);
+  }
+  bases_.assign({nullptr, arena_.data()});
+  for (const Stage::Import& entry : stage.imports) bases_.push_back(slot(entry.slot).data);
+  const size_t first_export_base = bases_.size();
+  for (const Stage::Export& entry : stage.exports) {
+    cell(entry.slot).memory.reserve(entry.bytes);
+    bases_.push_back(cell(entry.slot).memory.data());
+  }
+  for (const auto& [index, planned] : stage.results) {
+    const tenon_tensor& tensor = planned.tensor;
+    Binding& result = slot(index);
+    result.dims.assign(tensor.dims, tensor.dims + tensor.rank);
+    if (planned.base == fixed_base) {
+      result.data = static_cast<const std::byte*>(tensor.memory) + tensor.offset;
+      result.owner = nullptr;
+      continue;
+    }
+    result.data = bases_[planned.base] + tensor.offset;
+    result.owner = planned.base >= first_export_base
+                       ? &cell(stage.exports[planned.base - first_export_base].slot)
+                       : slot(stage.imports[planned.base - first_import_base].slot).owner;
+  }
+}
+
+void Frame::run_task(const Stage& stage, const Task& task, Run& run) {
+  const PlannedTensor* operands = &stage.operands[task.first_operand];
+  for (size_t i = 0; i < task.input_count + task.output_count; ++i) {
+    tensors_[i] = operands[i].tensor;
+    if (operands[i].base != fixed_base) {
+      tensors_[i].memory = const_cast<std::byte*>(bases_[operands[i].base]);
+    }
+    pointers_[i] = operands[i].is_present() ? &tensors_[i] : nullptr;
+  }
+  const Step& step = *task.step;
+  tenon_run_context context{.input_count = task.input_count,
+                            .inputs = pointers_.data(),
+                            .output_count = task.output_count,
+                            .outputs = pointers_.data() + task.input_count,
+                            .scratch = arena_.data() + task.scratch_offset,
+                            .shrink_output = shrink_output,
+                            .seed = step.node.op->random ? next_seed(run, step) : 0,
+                            .host_data = this};
+  task_ = &task;
+  has_overgrown_ = false;
+  if (run.before || run.after) {
+    run_observed(task, context, run);
+  } else {
+    step.kernel->run(task.state, context);
+  }
+  if (has_overgrown_) fail(TENON_ERROR_PLUGIN, "its kernel made more than its shape rule allowed");
+}
+
+/// The task is the last of its stage, so nothing planned depends on the old shape.
+void Frame::shrink_output(const tenon_run_context* context, size_t output, const int64_t* dims) {
+  Frame& frame = *static_cast<Frame*>(context->host_data);
+  if (output >= context->output_count || context->outputs[output] == nullptr) return;
+  const Step& step = *frame.task_->step;
+  tenon_tensor& tensor = frame.tensors_[context->input_count + output];
+  const auto is_within = [](int64_t real, int64_t bound) { return real >= 0 && real <= bound; };
+  if (!step.node.op->data_dependent ||
+      !std::equal(dims, dims + tensor.rank, tensor.dims, is_within)) {
+    frame.has_overgrown_ = true;
+    return;
+  }
+  Dims& real = frame.slot(step.outputs[output]).dims;
+  if (std::ssize(real) != tensor.rank) return;  // nothing reads this output
+  std::copy_n(dims, tensor.rank, real.begin());
+  tensor.dims = real.data();
+}
+
+/// An output that is an input or a constant is copied, so that it outlives them.
+void Frame::collect_outputs() {
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    const Value& value = *program_->slot(program_->outputs[i]).value;
+    Binding& output = outputs_[i] = slot(program_->outputs[i]);
+    if (output.owner != nullptr || value.facts.container != Container::tensor) continue;
+    keep_copy(output, value.dtype(), cells_[slots_.size() + i]);
+  }
+}
+
+std::vector<std::optional<Dims>> Frame::foresee(std::vector<StepNote>* notes) const {
+  const std::shared_ptr<const Stage> stage = plan_stage(*program_, 0, slots_, notes);
+  std::vector<std::optional<Dims>> shapes;
+  for (const Slot output : program_->outputs) {
+    std::optional<Dims>& shape = shapes.emplace_back();
+    const auto& inputs = program_->inputs;
+    if (std::find(inputs.begin(), inputs.end(), output) != inputs.end()) {
+      shape = slots_[static_cast<size_t>(output)].dims;
+    }
+    for (const auto& [index, planned] : stage->results) {
+      const tenon_tensor& tensor = planned.tensor;
+      if (index == output) shape = Dims(tensor.dims, tensor.dims + tensor.rank);
+    }
+  }
+  return shapes;
+}
+
+}  // namespace tenon::core

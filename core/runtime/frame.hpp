@@ -1,0 +1,70 @@
+// Runs a program, and holds the memory that it runs in.
+#pragma once
+
+#include <functional>
+
+#include "core/runtime/stage.hpp"
+
+namespace tenon::core {
+
+/// A task as an observer sees it.
+struct TaskEvent {
+  const Task* task;
+  const tenon_run_context* context;
+  double seconds;  // 0 before it runs
+};
+
+/// What the frames of one session share.
+struct Run {
+  /// Each may be empty, and returns whether to go on.
+  std::function<bool(const TaskEvent&)> before;
+  std::function<bool(const TaskEvent&)> after;
+  uint64_t seed = 0;
+  uint64_t draws = 0;  // of random ops so far
+};
+
+/// One thread at a time. With shapes that it has seen, a run allocates nothing unless the program
+/// has sequences.
+class Frame {
+ public:
+  explicit Frame(const Program& program);
+
+  /// Set `data` and `dims`, or `collection`. The data may be an output of the latest run.
+  Binding& input(size_t i) { return slot(program_->inputs[i]); }
+  void run(Run& run);
+  /// In the frame's own memory, and valid until the next run.
+  const Binding& output(size_t i) const { return outputs_[i]; }
+
+  /// Plans from the start for the inputs' shapes and runs nothing. Gives the shape of each output
+  /// that this reaches.
+  std::vector<std::optional<Dims>> foresee(std::vector<StepNote>* notes = nullptr) const;
+
+  /// For host steps.
+  Binding& slot(Slot index) { return slots_[static_cast<size_t>(index)]; }
+  Cell& cell(Slot index) { return cells_[static_cast<size_t>(index)]; }
+  Frame& body(const Step& step);
+
+ private:
+  void spare_inputs();
+  const Stage& find_stage(size_t start);
+  void enter(const Stage& stage);
+  void run_task(const Stage& stage, const Task& task, Run& run);
+  void collect_outputs();
+  static void shrink_output(const tenon_run_context* context, size_t output, const int64_t* dims);
+
+  const Program* program_;
+  std::vector<Binding> slots_;
+  std::vector<Cell> cells_;  // one for each slot, then one for each output
+  std::vector<Binding> outputs_;
+  std::vector<std::shared_ptr<const Stage>> latest_;  // by the step at which each starts
+  std::map<const Step*, std::unique_ptr<Frame>> bodies_;
+
+  Memory arena_;
+  std::vector<const std::byte*> bases_;
+  std::vector<tenon_tensor> tensors_;  // of the task in hand
+  std::vector<const tenon_tensor*> pointers_;
+  const Task* task_ = nullptr;
+  bool has_overgrown_ = false;  // the task shrank an output to more than it had
+};
+
+}  // namespace tenon::core

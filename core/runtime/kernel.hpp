@@ -1,0 +1,50 @@
+// A prepared kernel and its states: the owners of what a plugin made.
+#pragma once
+
+#include <memory>
+
+#include "core/graph/graph.hpp"
+
+namespace tenon::core {
+
+struct Creator;
+class Host;
+
+class Kernel {
+ public:
+  struct ReleaseState {
+    void operator()(void* state) const;
+    const Kernel* kernel = nullptr;
+  };
+  /// Must not outlive its kernel.
+  using State = std::unique_ptr<void, ReleaseState>;
+
+  /// Prepares the kernel of a scheduled node, as one tuning candidate or as it sees fit.
+  Kernel(const Node& node, const Host& host, const char* candidate = nullptr);
+  Kernel(const Kernel&) = delete;
+  Kernel& operator=(const Kernel&) = delete;
+  ~Kernel();
+
+  const Creator& creator() const { return *creator_; }
+
+  /// These two fill in the context's size and environment.
+  State resize(tenon_resize_context& context) const;
+  void run(const State& state, tenon_run_context& context) const {
+    context.struct_size = sizeof context;
+    context.environment = environment_;
+    tenon_error error;
+    error.message[0] = '\0';
+    const tenon_status status = run_(handle_, state.get(), &context, &error);
+    if (status != TENON_OK) fail_with(status, error);
+  }
+
+ private:
+  [[noreturn]] void fail_with(tenon_status status, const tenon_error& error) const;
+
+  decltype(tenon_creator::run) run_;
+  void* handle_;
+  const tenon_environment* environment_;
+  const Creator* creator_;
+};
+
+}  // namespace tenon::core

@@ -1,0 +1,44 @@
+// A model that is ready to run: its steps and packed weights. Threads share it.
+#pragma once
+
+#include "core/import/import.hpp"
+#include "core/options.hpp"
+#include "core/runtime/stage.hpp"
+
+namespace tenon::core {
+
+class Model {
+ public:
+  /// Reads the model, by import_file or import_bytes.
+  using Reader = std::function<ImportedModel(const ImportOptions&, Workspace&)>;
+
+  /// An input or output.
+  struct Endpoint {
+    Port port;
+    Facts facts;
+    Dims hint;
+  };
+
+  Model(const Reader& read, const Options& options);
+  ~Model();
+
+  const std::vector<Endpoint>& inputs() const { return inputs_; }
+  const std::vector<Endpoint>& outputs() const { return outputs_; }
+  const std::vector<std::pair<std::string, std::string>>& metadata() const { return metadata_; }
+  const Program& program() const { return *program_; }
+  size_t thread_count() const;
+  uint64_t seed() const { return seed_; }
+
+  /// Plans at the hint shapes, as far as those allow. One note for each of list_steps.
+  std::vector<StepNote> explain() const;
+
+ private:
+  std::unique_ptr<Host> host_;
+  std::unique_ptr<Program> program_;
+  std::vector<Endpoint> inputs_;
+  std::vector<Endpoint> outputs_;
+  std::vector<std::pair<std::string, std::string>> metadata_;
+  uint64_t seed_;
+};
+
+}  // namespace tenon::core

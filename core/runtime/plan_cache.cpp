@@ -1,0 +1,37 @@
+// Finds the plan that fits a run's shapes.
+#include "core/runtime/plan_cache.hpp"
+
+#include <algorithm>
+
+#include "core/runtime/stage.hpp"
+
+namespace tenon::core {
+
+bool Stage::fits(std::span<const Binding> slots) const {
+  return std::all_of(imports.begin(), imports.end(), [&](const Import& assumed) {
+    const Binding& actual = slots[static_cast<size_t>(assumed.slot)];
+    const Tensor* contents = assumed.contents.get();
+    return actual.dims == assumed.dims &&
+           (contents == nullptr ||
+            std::equal(contents->data(), contents->data() + contents->byte_size(), actual.data));
+  });
+}
+
+std::shared_ptr<const Stage> PlanCache::find(size_t start, std::span<const Binding> slots) {
+  const std::lock_guard lock(mutex_);
+  auto& stages = stages_[start];
+  const auto found = std::find_if(stages.begin(), stages.end(),
+                                  [&](const auto& stage) { return stage->fits(slots); });
+  if (found == stages.end()) return nullptr;
+  std::rotate(stages.begin(), found, found + 1);
+  return stages.front();
+}
+
+void PlanCache::add(size_t start, std::shared_ptr<const Stage> stage) {
+  const std::lock_guard lock(mutex_);
+  auto& stages = stages_[start];
+  if (stages.size() == capacity) stages.pop_back();
+  stages.insert(stages.begin(), std::move(stage));
+}
+
+}  // namespace tenon::core

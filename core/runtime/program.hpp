@@ -1,0 +1,76 @@
+// A scheduled graph as a flat list of prepared steps that read and write numbered slots.
+#pragma once
+
+#include "core/runtime/kernel.hpp"
+#include "core/runtime/plan_cache.hpp"
+#include "core/schedule/assignment.hpp"
+
+namespace tenon::core {
+
+struct Program;
+struct HostStep;
+
+using Slot = int32_t;
+inline constexpr Slot no_slot = -1;
+
+struct SlotInfo {
+  ValuePtr value;
+  /// Of a constant: its elements, aligned and in the value's format; null if every reader has
+  /// packed them.
+  TensorPtr storage;
+  bool is_constant = false;
+  /// The last steps that read its elements, and that read anything of it. An output's are SIZE_MAX.
+  size_t last_read = 0;
+  size_t last_use = 0;
+};
+
+struct Step {
+  enum class Kind : uint8_t {
+    kernel,
+    raster,
+    shape,   // reads only the shape of its input
+    branch,  // goes on to `target` unless its input is true
+    jump,    // goes on to `target`
+    join,    // its output is its input: a branch's result becomes the If's
+    host     // a loop, or an op on sequences; it runs between stages
+  };
+
+  bool at_resize() const { return node.assignment && node.assignment->at_resize; }
+
+  Kind kind;
+  Node node;  // empty for a jump or a join
+  std::vector<Slot> inputs;
+  std::vector<Slot> outputs;
+  std::unique_ptr<Kernel> kernel;
+  size_t target = 0;
+  void (*run_on_host)(const HostStep&) = nullptr;
+  std::unique_ptr<Program> body;  // of a Loop
+
+  /// Its place among the model's steps, if it has a node, and the branches and bodies around it.
+  size_t number = 0;
+  int32_t depth = 0;
+};
+
+/// Both branches of an If are among the steps, so a plan can splice the one that is taken.
+struct Program {
+  const SlotInfo& slot(Slot index) const { return slots[static_cast<size_t>(index)]; }
+
+  std::vector<SlotInfo> slots;
+  std::vector<Slot> inputs;
+  std::vector<Slot> outputs;
+  std::vector<Step> steps;
+  mutable PlanCache plans;  // after the steps, so that states go before their kernels
+};
+
+struct PrepareOptions {
+  tenon_tune_effort tune = TENON_TUNE_OFF;
+  /// Whether no other graph reads these constants, so that each can be freed once it is packed.
+  bool owns_constants = false;
+};
+
+std::unique_ptr<Program> prepare(Graph graph, Host& host, PrepareOptions options);
+
+/// The steps that have nodes, bodies' included, in order of number.
+std::vector<const Step*> list_steps(const Program& program);
+
+}  // namespace tenon::core

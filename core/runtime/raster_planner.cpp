@@ -1,0 +1,169 @@
+// Composes regions, and picks among an alias, writing in place, and the ways of copying.
+#include "core/runtime/raster_planner.hpp"
+
+#include <tenon/sdk/tensor.hpp>
+
+#include <algorithm>
+#include <array>
+
+#include "core/error.hpp"
+#include "core/raster/algebra.hpp"
+#include "core/raster/formats.hpp"
+#include "core/runtime/raster_view.hpp"
+
+namespace tenon::core {
+namespace {
+
+/// By tenon_raster_way.
+constexpr std::array<std::string_view, 4> way_names = {"general", "fused", "convert", "blit"};
+
+Layout layout_of(const Item& item) {
+  return {*item.dims, item.format};
+}
+
+Place advanced(Place place, DType dtype, int64_t elements) {
+  return {place.buffer, place.offset + sdk::byte_size(dtype, static_cast<size_t>(elements))};
+}
+
+int64_t covered_count(const Regions& regions) {
+  int64_t count = 0;
+  for (const Region& region : regions) count += element_count(region);
+  return count;
+}
+
+}  // namespace
+
+void RasterPlanner::defer(const Step& step, size_t output, Regions regions) {
+  canonicalise(regions);
+  Regions composed;
+  for (Region& region : regions) {
+    region.source = step.inputs[static_cast<size_t>(region.source)];
+    const std::optional<Deferred>& inner = builder_->state(region.source).deferred;
+    if (const auto through = inner ? compose(region, inner->regions) : std::nullopt) {
+      composed.insert(composed.end(), through->begin(), through->end());
+    } else {
+      realise(region.source);
+      composed.push_back(std::move(region));
+    }
+  }
+  const Slot slot = step.outputs[output];
+  for (const Region& region : composed) {
+    builder_->buffers().keep_until(builder_->state(region.source).item.place,
+                                   builder_->program().slot(slot).last_read);
+  }
+  note(builder_->state(slot).deferred.emplace(Deferred{&step, output == 0, std::move(composed)}),
+       "composed");
+}
+
+std::optional<Item> RasterPlanner::view(Slot slot) {
+  const SlotState& state = builder_->state(slot);
+  if (!state.deferred || state.deferred->regions.size() != 1) return std::nullopt;
+  const Region& region = state.deferred->regions[0];
+  const Item& origin = builder_->state(region.source).item;
+  const bool is_plain =
+      origin.format == TENON_FORMAT_PLAIN && state.item.format == TENON_FORMAT_PLAIN;
+  if (!is_plain || is_contiguous(region)) return std::nullopt;
+  std::optional<Dims> strides = view_strides(region, *state.item.dims);
+  if (!strides) return std::nullopt;
+
+  Item item = state.item;
+  item.place = advanced(origin.place, item.dtype, region.source_offset);
+  item.strides = builder_->keep(std::move(*strides));
+  note(*state.deferred, "alias");
+  return item;
+}
+
+void RasterPlanner::realise(Slot slot) {
+  SlotState& state = builder_->state(slot);
+  if (!state.deferred) return;
+  Deferred deferred = std::move(*state.deferred);
+
+  std::vector<Item> sources;
+  std::unordered_map<Slot, int32_t> positions;
+  for (Region& region : deferred.regions) {
+    const auto [entry, is_new] = positions.try_emplace(region.source, sources.size());
+    if (is_new) sources.push_back(builder_->state(region.source).item);
+    region.source = entry->second;
+  }
+  Item target = state.item;
+  std::optional<Copy> copy = map(sources, deferred.regions, target);
+  note(deferred, copy ? carry_out(*deferred.step, std::move(*copy), target)
+                      : go_through_plain(*deferred.step, sources, deferred.regions, target));
+  builder_->settle(slot, target.place);
+}
+
+std::optional<RasterPlanner::Copy> RasterPlanner::map(std::vector<Item> sources, Regions logical,
+                                                      const Item& target) const {
+  Regions stored;
+  for (const Region& region : logical) {
+    const Item& source = sources[static_cast<size_t>(region.source)];
+    const std::optional<Regions> pieces = to_stored(region, layout_of(source), layout_of(target));
+    if (!pieces) return std::nullopt;
+    stored.insert(stored.end(), pieces->begin(), pieces->end());
+  }
+  return Copy{std::move(sources), std::move(logical), std::move(stored)};
+}
+
+std::string_view RasterPlanner::carry_out(const Step& step, Copy copy, Item& target) {
+  const bool fill = covered_count(copy.stored) < sdk::stored_count(*target.dims, target.format);
+  if (!fill && copy.stored.size() == 1 && is_contiguous(copy.stored[0])) {
+    const Region& region = copy.stored[0];
+    const Item& source = copy.sources[static_cast<size_t>(region.source)];
+    target.place = advanced(source.place, target.dtype, region.source_offset);
+    return "alias";
+  }
+  target.place = builder_->buffers().add_free(target.byte_size());
+  if (!fill) nest_sources(copy, target);
+  if (!fill && copy.stored.empty()) return "in-place";
+  return way_names.at(static_cast<size_t>(add_task(step, copy, target, fill)));
+}
+
+/// Moves into the target each buffer that would be copied whole, and drops its region.
+void RasterPlanner::nest_sources(Copy& copy, const Item& target) {
+  Buffers& buffers = builder_->buffers();
+  std::erase_if(copy.stored, [&](const Region& region) {
+    const Item& source = copy.sources[static_cast<size_t>(region.source)];
+    const Place from = advanced(source.place, target.dtype, region.source_offset);
+    const size_t bytes = sdk::byte_size(target.dtype, static_cast<size_t>(element_count(region)));
+    if (!is_contiguous(region) || !buffers.is_whole_and_free(from, bytes)) return false;
+    buffers.nest(from, advanced(target.place, target.dtype, region.target_offset));
+    return true;
+  });
+}
+
+tenon_raster_way RasterPlanner::add_task(const Step& step, const Copy& copy, const Item& target,
+                                         bool fill) {
+  std::vector<Layout> layouts;
+  for (const Item& source : copy.sources) layouts.push_back(layout_of(source));
+  const tenon_raster_way way = classify(copy.logical, copy.stored, layouts, layout_of(target));
+  builder_->add_task(step, copy.sources, {&target, 1}, RasterView(copy.stored, way, fill).get(), 0);
+  return way;
+}
+
+std::string_view RasterPlanner::go_through_plain(const Step& step, std::vector<Item> sources,
+                                                 Regions logical, Item& target) {
+  for (Item& source : sources) source = converted(step, source, TENON_FORMAT_PLAIN);
+  Item plain = target;
+  plain.format = TENON_FORMAT_PLAIN;
+  carry_out(step, {std::move(sources), logical, logical}, plain);
+  target = converted(step, plain, target.format);
+  return way_names[TENON_RASTER_GENERAL];
+}
+
+Item RasterPlanner::converted(const Step& step, const Item& source, Format format) {
+  if (source.format == format) return source;
+  Item target = source;
+  target.format = format;
+  std::optional<Copy> copy =
+      map({source}, {contiguous_region(0, sdk::product(*source.dims))}, target);
+  if (!copy) fail(TENON_ERROR_INTERNAL, "a change of format has no regions");
+  carry_out(step, std::move(*copy), target);
+  return target;
+}
+
+void RasterPlanner::note(const Deferred& deferred, std::string_view way) {
+  StepNote* note = builder_->note(*deferred.step);
+  if (note != nullptr && deferred.is_noted) note->algorithm = way;
+}
+
+}  // namespace tenon::core

@@ -1,0 +1,160 @@
+// Turns items into the stage's tensors and tasks.
+#include "core/runtime/stage_builder.hpp"
+
+#include <boost/container/small_vector.hpp>
+
+namespace tenon::core {
+
+tenon_tensor describe(const Item& item) {
+  if (item.dims == nullptr) return {};
+  return {.struct_size = sizeof(tenon_tensor),
+          .memory = const_cast<std::byte*>(item.known),
+          .dtype = item.dtype,
+          .format = item.format,
+          .rank = static_cast<int32_t>(item.dims->size()),
+          .dims = item.dims->data(),
+          .strides = item.strides ? item.strides->data() : nullptr};
+}
+
+StageBuilder::StageBuilder(const Program& program, std::span<const Binding> slots,
+                           std::vector<StepNote>* notes)
+    : program_(&program), slots_(slots), notes_(notes), stage_(std::make_shared<Stage>()) {
+  buffers_.add_fixed(nullptr);  // where a default Place is: omitted operands and packed weights
+}
+
+SlotState& StageBuilder::state(Slot slot) {
+  const auto [position, is_new] = states_.try_emplace(slot);
+  if (is_new) load(slot, position->second);
+  return position->second;
+}
+
+void StageBuilder::load(Slot slot, SlotState& state) {
+  const SlotInfo& info = program_->slot(slot);
+  const Value& value = *info.value;
+  state.item = {.dtype = value.dtype(), .format = value.format};
+  if (info.is_constant) {
+    state.facts = value.facts;
+    state.item.dims = keep(to_dims(value.facts.shape));
+    if (!info.storage) return;
+    state.item.place = buffers_.add_fixed(info.storage->data());
+    if (value.format == TENON_FORMAT_PLAIN) state.facts.constant = info.storage;
+    return;
+  }
+  const Dims& dims = slots_[static_cast<size_t>(slot)].dims;
+  state.facts = Facts::of(value.dtype(), to_shape(dims));
+  state.import = stage_->imports.size();
+  state.item.dims = keep(dims);
+  state.item.place = buffers_.add_import(first_import_base + static_cast<Base>(*state.import));
+  stage_->imports.push_back({slot, dims});
+}
+
+SlotState& StageBuilder::define(Slot slot, Facts facts) {
+  SlotState& state = states_[slot];
+  state.item = {.dtype = facts.dtype,
+                .format = program_->slot(slot).value->format,
+                .dims = keep(to_dims(facts.shape))};
+  state.facts = std::move(facts);
+  made_.push_back(slot);
+  return state;
+}
+
+void StageBuilder::settle(Slot slot, Place place) {
+  SlotState& state = states_.at(slot);
+  state.item.place = place;
+  state.deferred.reset();
+  buffers_.keep_until(place, program_->slot(slot).last_read);
+}
+
+void StageBuilder::settle(Slot slot, TensorPtr tensor) {
+  settle(slot, buffers_.add_fixed(tensor->data()));
+  states_.at(slot).facts.constant = tensor;
+  stage_->early_results.push_back(std::move(tensor));
+}
+
+bool StageBuilder::can_know(Slot slot) {
+  const SlotState& found = state(slot);
+  if (found.facts.constant || product(found.facts.shape) == 0) return true;
+  if (!found.import || found.item.format != TENON_FORMAT_PLAIN) return false;
+  return slots_[static_cast<size_t>(stage_->imports[*found.import].slot)].data != nullptr;
+}
+
+void StageBuilder::know(Slot slot) {
+  SlotState& found = state(slot);
+  if (found.facts.constant) return;
+  if (!found.import) {
+    found.facts.constant = Tensor::allocate(found.item.dtype, *found.item.dims);  // it is empty
+    return;
+  }
+  Stage::Import& import = stage_->imports[*found.import];
+  const std::byte* elements = slots_[static_cast<size_t>(import.slot)].data;
+  if (!import.contents) import.contents = Tensor::copy_of(found.item.dtype, import.dims, elements);
+  found.facts.constant = import.contents;
+}
+
+std::string StageBuilder::add_task(const Step& step, std::span<const Item> inputs,
+                                   std::span<const Item> outputs, const tenon_raster* raster,
+                                   double flops) {
+  const size_t task = stage_->tasks.size();
+  const size_t first = stage_->operands.size();
+  for (const std::span<const Item> items : {inputs, outputs}) {
+    for (const Item& item : items) {
+      stage_->operands.push_back({describe(item)});
+      operand_places_.push_back(item.place);
+      buffers_.touch(item.place, task);
+    }
+  }
+  boost::container::small_vector<const tenon_tensor*, 8> pointers;
+  for (const PlannedTensor& operand : std::span(stage_->operands).subspan(first)) {
+    pointers.push_back(operand.is_present() ? &operand.tensor : nullptr);
+  }
+  tenon_resize_context context{.input_count = inputs.size(),
+                               .inputs = pointers.data(),
+                               .output_count = outputs.size(),
+                               .outputs = pointers.data() + inputs.size(),
+                               .raster = raster};
+  stage_->tasks.push_back(
+      {&step, step.kernel->resize(context), first, inputs.size(), outputs.size(), 0, flops});
+  stage_->most_operands = std::max(stage_->most_operands, pointers.size());
+
+  const size_t scratch = context.scratch_size;
+  buffers_.touch(scratch_places_.emplace_back(scratch ? buffers_.add_free(scratch) : Place()),
+                 task);
+  return notes_ ? context.algorithm : "";
+}
+
+std::vector<Slot> StageBuilder::survivors(size_t next_step) const {
+  std::vector<Slot> slots;
+  for (const Slot slot : made_) {
+    if (program_->slot(slot).last_use >= next_step) slots.push_back(slot);
+  }
+  return slots;
+}
+
+std::shared_ptr<const Stage> StageBuilder::finish(size_t next_step) {
+  const std::vector<Slot> slots = survivors(next_step);
+  for (const Slot slot : slots) {
+    const Place place = states_.at(slot).item.place;
+    if (!buffers_.is_free(place)) continue;
+    const auto base = first_import_base + stage_->imports.size() + stage_->exports.size();
+    stage_->exports.push_back({slot, buffers_.move_to(place, static_cast<Base>(base))});
+  }
+  stage_->arena_size = buffers_.lay_out();
+  stage_->next_step = next_step;
+
+  for (const Slot slot : slots) {
+    const Item& item = states_.at(slot).item;
+    Stage::Result& result = stage_->results.emplace_back(Stage::Result{slot, {describe(item)}});
+    buffers_.locate(item.place, result.planned);
+  }
+  for (size_t i = 0; i < operand_places_.size(); ++i) {
+    buffers_.locate(operand_places_[i], stage_->operands[i]);
+  }
+  for (size_t i = 0; i < scratch_places_.size(); ++i) {
+    PlannedTensor scratch;
+    buffers_.locate(scratch_places_[i], scratch);
+    stage_->tasks[i].scratch_offset = scratch.tensor.offset;
+  }
+  return std::move(stage_);
+}
+
+}  // namespace tenon::core

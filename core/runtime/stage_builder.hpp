@@ -1,0 +1,91 @@
+// Collects a stage's tasks, and tracks each slot as the plan so far leaves it.
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+
+#include "core/raster/region.hpp"
+#include "core/runtime/buffers.hpp"
+
+namespace tenon::core {
+
+/// A tensor in a plan.
+struct Item {
+  size_t byte_size() const { return checked_byte_size(dtype, *dims, format); }
+
+  DType dtype = TENON_DTYPE_ANY;
+  Format format = TENON_FORMAT_PLAIN;
+  const Dims* dims = nullptr;  // null for an omitted operand
+  const Dims* strides = nullptr;
+  Place place;
+  const std::byte* known = nullptr;  // its elements, for a kernel's resize to read
+};
+
+/// The output of a Raster that has not been copied, and may never be.
+struct Deferred {
+  const Step* step;
+  bool is_noted;    // whether explain's note for the step is about this output
+  Regions regions;  // logical, from slots that are not deferred
+};
+
+struct SlotState {
+  Facts facts;  // with a constant if the plan knows its elements
+  Item item;    // with no place while it is deferred
+  std::optional<Deferred> deferred;
+  std::optional<size_t> import;  // its position in Stage::imports
+};
+
+class StageBuilder {
+ public:
+  StageBuilder(const Program& program, std::span<const Binding> slots,
+               std::vector<StepNote>* notes);
+
+  const Program& program() const { return *program_; }
+  Buffers& buffers() { return buffers_; }
+
+  /// A slot that the stage has not made is a constant, or becomes an import.
+  SlotState& state(Slot slot);
+  /// Starts the state of a slot that a step makes. It has no place yet.
+  SlotState& define(Slot slot, Facts facts);
+  /// Gives it its place, which is then kept for the slot's readers.
+  void settle(Slot slot, Place place);
+  /// Gives it elements that were computed while planning.
+  void settle(Slot slot, TensorPtr tensor);
+
+  /// Whether the plan can know a slot's elements, and making it so: an import's join the plan's
+  /// key.
+  bool can_know(Slot slot);
+  void know(Slot slot);
+
+  /// A list that lives as long as the stage.
+  const Dims* keep(Dims list) { return &stage_->lists.emplace_back(std::move(list)); }
+
+  /// Resizes a step's kernel and adds its task. Returns the kernel's word for its algorithm.
+  std::string add_task(const Step& step, std::span<const Item> inputs,
+                       std::span<const Item> outputs, const tenon_raster* raster, double flops);
+  /// Null if no notes are wanted.
+  StepNote* note(const Step& step) { return notes_ ? &(*notes_)[step.number] : nullptr; }
+
+  /// The slots that this stage made and that steps from `next_step` on will use.
+  std::vector<Slot> survivors(size_t next_step) const;
+  /// None of the survivors may be deferred.
+  std::shared_ptr<const Stage> finish(size_t next_step);
+
+ private:
+  void load(Slot slot, SlotState& state);
+
+  const Program* program_;
+  std::span<const Binding> slots_;
+  std::vector<StepNote>* notes_;
+  std::shared_ptr<Stage> stage_;
+  Buffers buffers_;
+  std::unordered_map<Slot, SlotState> states_;
+  std::vector<Slot> made_;
+  std::vector<Place> operand_places_;
+  std::vector<Place> scratch_places_;
+};
+
+/// The item as a kernel's resize sees it.
+tenon_tensor describe(const Item& item);
+
+}  // namespace tenon::core

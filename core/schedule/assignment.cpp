@@ -1,0 +1,28 @@
+// How a node's operands look to whoever runs it.
+#include "core/schedule/assignment.hpp"
+
+#include "core/ops/op.hpp"
+
+namespace tenon::core {
+
+Node as_raster(const Node& node) {
+  static const Op raster{.name = "Raster"};
+  Node result{.op = &raster, .name = node.name, .outputs = {node.outputs[0]}};
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    if (node.inputs[i] && !is_shaping_input(node, i)) result.inputs.push_back(node.inputs[i]);
+  }
+  return result;
+}
+
+bool is_shaping_input(const Node& node, size_t input) {
+  if (node.is("Subgraph")) {
+    for (const Node& part : node.bodies[0].nodes) {
+      for (size_t i = 0; i < part.inputs.size(); ++i) {
+        if (part.inputs[i] == node.inputs[input] && is_shaping_input(part, i)) return true;
+      }
+    }
+  }
+  return input < 64 && ((node.op->shaping_inputs >> input) & 1) != 0;
+}
+
+}  // namespace tenon::core

@@ -1,0 +1,206 @@
+// Dynamic programming along the nodes' order.
+//
+// What a prefix of picks means for the rest of the graph is only the formats in which its live
+// values exist, so of prefixes that agree on those the cheapest is kept. Networks have few values
+// alive at once, and the search is exact unless the cap on prefixes bites.
+#include "core/schedule/format_search.hpp"
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+
+#include "core/ops/op.hpp"
+
+namespace tenon::core {
+namespace {
+
+constexpr size_t most_prefixes = 48;
+
+/// A read and a write at the memory speed of docs/op-set.md, and a step's overhead.
+double conversion_cost(const Value& value) {
+  const auto count = static_cast<size_t>(product(value.hint.shape).value());
+  return 60 + 2 * static_cast<double>(sdk::byte_size(value.dtype(), count)) / 16;
+}
+
+bool is_raster(const Node& node) {
+  return node.assignment->way == Assignment::Way::raster;
+}
+
+struct Usage {
+  size_t number;  // in order of appearance, which keeps ties independent of addresses
+  size_t last_reader = 0;
+  bool is_output = false;
+  /// Only Rasters read it, so regions will be composed through it and it will not be stored.
+  bool is_virtual = true;
+};
+
+/// A live value's number, and a format in which it exists.
+struct Copy {
+  size_t value;
+  Format format;
+  bool is_original;
+
+  auto operator<=>(const Copy&) const = default;
+};
+
+/// The copies of live values, sorted. A value with no original here was made plain.
+using Copies = std::vector<Copy>;
+
+struct Prefix {
+  Format original_format(size_t value) const {
+    for (const Copy& copy : copies) {
+      if (copy.value == value && copy.is_original) return copy.format;
+    }
+    return TENON_FORMAT_PLAIN;
+  }
+
+  Copies copies;
+  double cost = 0;
+  size_t parent = 0;
+  Pick pick;
+};
+
+class Search {
+ public:
+  explicit Search(const Graph& graph) : graph_(&graph) {
+    for (size_t i = 0; i < graph.nodes.size(); ++i) {
+      const Node& node = graph.nodes[i];
+      for (const ValuePtr& input : node.inputs) {
+        if (!input || node.op->reads_only_shapes) continue;
+        usage(input).last_reader = i;
+        if (!is_raster(node)) usage(input).is_virtual = false;
+      }
+    }
+    for (const ValuePtr& output : graph.outputs) {
+      usage(output).is_output = true;
+      usage(output).is_virtual = false;
+    }
+  }
+
+  std::vector<Pick> run() {
+    std::vector<std::vector<Prefix>> layers = {{Prefix{}}};
+    for (size_t i = 0; i < graph_->nodes.size(); ++i) {
+      std::vector<Prefix> longer = extend(layers.back(), i);
+      for (Prefix& prefix : layers.back()) prefix.copies = Copies();
+      layers.push_back(std::move(longer));
+    }
+    std::vector<Pick> picks(graph_->nodes.size());
+    size_t position = 0;
+    for (size_t i = picks.size(); i-- > 0;) {
+      const Prefix& prefix = layers[i + 1][position];
+      picks[i] = prefix.pick;
+      if (is_virtual(graph_->nodes[i])) picks[i].format = TENON_FORMAT_PLAIN;
+      position = prefix.parent;
+    }
+    return picks;
+  }
+
+ private:
+  Usage& usage(const ValuePtr& value) {
+    return usages_.try_emplace(value.get(), Usage{usages_.size()}).first->second;
+  }
+
+  bool is_virtual(const Node& node) {
+    return std::all_of(node.outputs.begin(), node.outputs.end(),
+                       [&](const ValuePtr& output) { return !output || usage(output).is_virtual; });
+  }
+
+  /// The prefixes that are one node longer, cheapest first.
+  std::vector<Prefix> extend(const std::vector<Prefix>& prefixes, size_t index) {
+    const Node& node = graph_->nodes[index];
+    std::map<Copies, Prefix> cheapest;
+    for (size_t parent = 0; parent < prefixes.size(); ++parent) {
+      for (const Pick& pick : picks_for(node, prefixes[parent])) {
+        Prefix next{prefixes[parent].copies, prefixes[parent].cost, parent, pick};
+        take(node, next);
+        forget_dead(node, index, next.copies);
+        const auto [entry, is_new] = cheapest.try_emplace(next.copies, next);
+        if (!is_new && next.cost < entry->second.cost) entry->second = std::move(next);
+      }
+    }
+    std::multimap<double, Prefix*> by_cost;
+    for (auto& [copies, prefix] : cheapest) by_cost.emplace(prefix.cost, &prefix);
+    std::vector<Prefix> kept;
+    for (const auto& [cost, prefix] : by_cost) {
+      if (kept.size() < most_prefixes) kept.push_back(std::move(*prefix));
+    }
+    return kept;
+  }
+
+  std::vector<Pick> picks_for(const Node& node, const Prefix& prefix) {
+    std::vector<Pick> picks(1);
+    if (!is_raster(node)) {
+      for (size_t i = 1; i < node.assignment->choices.size(); ++i) picks.push_back({.choice = i});
+      return picks;
+    }
+    // A Raster may hand on an input's format, unless it moves the channels to another axis. That of
+    // a virtual output is only a note to the Rasters that follow.
+    const Facts& result = node.outputs[0]->facts;
+    const bool has_channels = result.ranked && result.rank() >= 2 && !node.is("Transpose");
+    if (node.assignment->at_resize || !(has_channels || is_virtual(node))) return picks;
+    for (const ValuePtr& input : node.inputs) {
+      const Format format = input ? prefix.original_format(usage(input).number) : picks[0].format;
+      const auto same = [&](const Pick& pick) { return pick.format == format; };
+      if (std::none_of(picks.begin(), picks.end(), same)) picks.push_back({.format = format});
+    }
+    return picks;
+  }
+
+  void take(const Node& node, Prefix& prefix) {
+    const Assignment& assignment = *node.assignment;
+    const Choice* choice = assignment.way == Assignment::Way::kernel
+                               ? &assignment.choices[prefix.pick.choice]
+                               : nullptr;
+    if (choice != nullptr) prefix.cost += choice->cost;
+    for (size_t i = 0; i < node.inputs.size() && !node.op->reads_only_shapes; ++i) {
+      const ValuePtr& input = node.inputs[i];
+      if (!input || input->constant()) continue;
+      if (!is_raster(node) || is_shaping_input(node, i)) {
+        require(input, choice != nullptr ? choice->input_formats[i] : TENON_FORMAT_PLAIN, prefix);
+      } else if (prefix.original_format(usage(input).number) != prefix.pick.format) {
+        prefix.cost += conversion_cost(*input);
+      }
+    }
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      const ValuePtr& output = node.outputs[i];
+      const Format format = choice != nullptr ? choice->output_formats[i] : prefix.pick.format;
+      if (!output || format == TENON_FORMAT_PLAIN) continue;
+      prefix.copies.push_back({usage(output).number, format, true});
+      if (usage(output).is_output) require(output, TENON_FORMAT_PLAIN, prefix);
+    }
+  }
+
+  /// Pays for a conversion unless an earlier reader has.
+  void require(const ValuePtr& value, Format format, Prefix& prefix) {
+    const Copy converted{usage(value).number, format, false};
+    Copies& copies = prefix.copies;
+    if (prefix.original_format(converted.value) == format ||
+        std::find(copies.begin(), copies.end(), converted) != copies.end()) {
+      return;
+    }
+    prefix.cost += conversion_cost(*value);
+    copies.push_back(converted);
+  }
+
+  void forget_dead(const Node& node, size_t index, Copies& copies) {
+    for (const Values* operands : {&node.inputs, &node.outputs}) {
+      for (const ValuePtr& value : *operands) {
+        if (!value || usage(value).last_reader > index) continue;
+        const size_t number = usage(value).number;
+        std::erase_if(copies, [&](const Copy& copy) { return copy.value == number; });
+      }
+    }
+    std::sort(copies.begin(), copies.end());
+  }
+
+  const Graph* graph_;
+  std::unordered_map<const Value*, Usage> usages_;
+};
+
+}  // namespace
+
+std::vector<Pick> search_formats(const Graph& graph) {
+  return Search(graph).run();
+}
+
+}  // namespace tenon::core

@@ -1,0 +1,52 @@
+// The order of the scheduler's steps, and the check for `strict`.
+#include "core/schedule/schedule.hpp"
+
+#include "core/registry/plugin.hpp"
+
+namespace tenon::core {
+namespace {
+
+void optimise(Graph& graph, const Tiers& tiers, bool fuse) {
+  for (Node& node : graph.nodes) {
+    for (Graph& body : node.bodies) optimise(body, tiers, fuse);
+  }
+  if (fuse) {
+    fuse_expressions(graph, tiers);
+    claim_subgraphs(graph, tiers);
+  }
+  choose_formats(graph, tiers);
+}
+
+void list_strays(const Graph& graph, const std::vector<std::string>& names, std::string& list) {
+  for (const Node& node : graph.nodes) {
+    const Assignment& assignment = *node.assignment;
+    if (assignment.way == Assignment::Way::core) {
+      for (const Graph& body : node.bodies) list_strays(body, names, list);
+      continue;
+    }
+    const std::string& backend = assignment.best().creator->backend->name;
+    if (assignment.at_resize || std::find(names.begin(), names.end(), backend) != names.end()) {
+      continue;
+    }
+    list += fmt::format("\n  {} needs {}", node.describe(), backend);
+    for (const Refusal& refusal : assignment.refusals) {
+      list += fmt::format("; {}: {}", refusal.backend, refusal.reason);
+    }
+  }
+}
+
+}  // namespace
+
+void schedule(Graph& graph, Workspace& workspace, const Tiers& tiers, bool fuse) {
+  assign_backends(graph, workspace, tiers);
+  mark_shape_steps(graph, tiers);
+  optimise(graph, tiers, fuse);
+}
+
+void require_backends(const Graph& graph, const std::vector<std::string>& names) {
+  std::string list;
+  list_strays(graph, names, list);
+  if (!list.empty()) unsupported("strict is set, and steps fall outside the backends:{}", list);
+}
+
+}  // namespace tenon::core

@@ -1,0 +1,33 @@
+// Decides who runs each node of a graph and its bodies, and in which format.
+#pragma once
+
+#include "core/graph/builder.hpp"
+#include "core/schedule/tiers.hpp"
+
+namespace tenon::core {
+
+/// Takes the steps below, in their order. Afterwards every node has an assignment with one choice.
+void schedule(Graph& graph, Workspace& workspace, const Tiers& tiers, bool fuse);
+
+/// Gives each node to the first tier that takes it or its whole lowering, lowering it as needed.
+/// Throws a list of all the nodes that nobody takes.
+void assign_backends(Graph& graph, Workspace& workspace, const Tiers& tiers);
+
+/// Finds the arithmetic that shapes depend on, or that depends on shapes alone, and hands it to the
+/// last resort to be done once for each plan.
+void mark_shape_steps(Graph& graph, const Tiers& tiers);
+
+/// Merges chains of Elementwise nodes, then makes them epilogues of their producers.
+void fuse_expressions(Graph& graph, const Tiers& tiers);
+
+/// Replaces sets of nodes by the Subgraph kernels that claim them and cost less.
+void claim_subgraphs(Graph& graph, const Tiers& tiers);
+
+/// Picks one offer for each node, so that the sum of their costs and of the conversions between
+/// them is least, and adds those conversions.
+void choose_formats(Graph& graph, const Tiers& tiers);
+
+/// Throws a list of the nodes that run on other backends than these, shape arithmetic aside.
+void require_backends(const Graph& graph, const std::vector<std::string>& names);
+
+}  // namespace tenon::core

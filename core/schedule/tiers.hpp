@@ -1,0 +1,51 @@
+// A model's backends in order of preference, and the asking of their creators.
+#pragma once
+
+#include <set>
+
+#include "core/options.hpp"
+#include "core/schedule/assignment.hpp"
+
+namespace tenon::core {
+
+struct Backend;
+class Host;
+class NodeView;
+class Registry;
+
+/// Backends of equal rank, which compete on cost.
+using Tier = std::vector<const Backend*>;
+
+/// Opens the backends that the options ask for. Throws if one is missing or cannot start.
+std::vector<Tier> rank_backends(const Registry& registry, const Options& options);
+
+class Tiers {
+ public:
+  Tiers(std::vector<Tier> tiers, const Host& host);
+
+  /// Those that constants are folded on: only host memory and the plain format.
+  Tiers for_folding() const;
+
+  size_t size() const { return tiers_.size(); }
+  const Tier& operator[](size_t tier) const { return tiers_[tier]; }
+  /// The tier that does shape arithmetic, if there is one.
+  std::optional<size_t> last_resort() const;
+  bool has_creator(size_t tier, std::string_view op) const;
+
+  /// The offers of a tier for a node's own op. There are no choices if all decline.
+  Assignment ask(const Node& node, size_t tier) const;
+  /// The same of one creator.
+  Assignment ask(const Node& node, size_t tier, const Creator& creator) const;
+  /// By the op's name, and failing that as a Raster.
+  Assignment claim(const Node& node, size_t tier) const;
+
+ private:
+  void ask_creators(const Node& node, const NodeView& view, std::span<const Creator> creators,
+                    Assignment& assignment) const;
+
+  std::vector<Tier> tiers_;
+  const Host* host_;
+  std::set<Format> formats_ = {TENON_FORMAT_PLAIN};  // those that any creator is registered for
+};
+
+}  // namespace tenon::core
