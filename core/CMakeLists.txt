@@ -12,10 +12,9 @@ add_custom_command(OUTPUT ${generated}/cache_generated.h
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(tenon_core STATIC ${sources} ${generated}/cache_generated.h)
-set_source_files_properties(store/disk_cache.cpp PROPERTIES
-  INCLUDE_DIRECTORIES "${generated};${XXHASH_INCLUDE_DIR}")
 target_include_directories(tenon_core PUBLIC ${PROJECT_SOURCE_DIR})
-target_include_directories(tenon_core SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+target_include_directories(tenon_core SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR}
+                                                     ${generated})
 target_link_libraries(tenon_core PUBLIC Tenon::sdk Boost::headers fmt::fmt Threads::Threads
                                         ${CMAKE_DL_LIBS})
 

@@ -6,9 +6,9 @@
 #include <unordered_map>
 
 #include "core/graph/infer.hpp"
-#include "core/ops/op.hpp"
 #include "core/raster/algebra.hpp"
 #include "core/raster/formats.hpp"
+#include "core/registry/plugin.hpp"
 #include "core/runtime/host_steps.hpp"
 #include "core/runtime/tuner.hpp"
 
@@ -235,6 +235,14 @@ void list_steps(const Program& program, std::vector<const Step*>& steps) {
 }
 
 }  // namespace
+
+const char* Step::op_name() const {
+  return kind == Kind::raster ? "Raster" : node.op->name.c_str();
+}
+
+const char* Step::backend_name() const {
+  return kernel ? kernel->creator().backend->name.c_str() : "core";
+}
 
 std::unique_ptr<Program> prepare(Graph graph, Host& host, PrepareOptions options) {
   Preparation shared{&host, options.tune, Constants(graph, options.owns_constants)};

@@ -36,6 +36,9 @@ struct Step {
   };
 
   bool at_resize() const { return node.assignment && node.assignment->at_resize; }
+  /// For a step with a node: the op as its kernel sees it, and who runs it.
+  const char* op_name() const;
+  const char* backend_name() const;
 
   Kind kind;
   Node node;  // empty for a jump or a join

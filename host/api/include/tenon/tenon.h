@@ -36,7 +36,7 @@ TENON_EXPORT void tenon_options_destroy(tenon_options* options);
 
 /* Keys are the command line's flags. Those marked + add to a list; the others replace.
  *
- *   backends      "a,b": preference order; the default CPU backends follow unless `strict`
+ *   backends      "a,b": preference order; `cpu` and `reference` follow
  *   strict        "true" or "false": a step outside `backends` is an error, shape arithmetic aside
  *   threads       "4"; "0", the default, is one for each CPU that the process may use
  *   precision     "fp32", "fp16" or "bf16"

@@ -1,0 +1,70 @@
+// The edge of the C API, where exceptions become statuses, and the handles that cross it.
+#pragma once
+
+#include <tenon/tenon.h>
+
+#include <mutex>
+
+#include "core/error.hpp"
+#include "core/runtime/model.hpp"
+
+namespace tenon::api {
+
+/// To be called in a catch block: keeps the exception's message for tenon_last_error.
+tenon_status record_failure() noexcept;
+
+template <class Body>
+tenon_status guard(Body&& body) noexcept {
+  try {
+    body();
+    return TENON_OK;
+  } catch (...) {
+    return record_failure();
+  }
+}
+
+/// What a pointer argument points to; throws if it is null.
+template <class T>
+T& required(T* pointer, std::string_view name) {
+  if (pointer == nullptr) core::fail(TENON_ERROR_INVALID_ARGUMENT, "`{}` is a null pointer", name);
+  return *pointer;
+}
+
+/// Owns what the C structs that the library returns point to.
+class Keeper {
+ public:
+  const char* text(std::string text) { return keep(std::move(text)).c_str(); }
+
+  template <class T>
+  const T* list(std::vector<T> items) {
+    return keep(std::move(items)).data();
+  }
+
+  template <class T>
+  const T& keep(T object) {
+    const auto kept = std::make_shared<const T>(std::move(object));
+    objects_.push_back(kept);
+    return *kept;
+  }
+
+ private:
+  std::vector<std::shared_ptr<const void>> objects_;
+};
+
+}  // namespace tenon::api
+
+struct tenon_options {
+  tenon::core::Options options;
+};
+
+struct tenon_model {
+  std::shared_ptr<const tenon::core::Model> model;
+  std::vector<tenon_port> inputs;
+  std::vector<tenon_port> outputs;
+  std::vector<tenon_property> metadata;
+
+  /// The steps are described when they are first asked for.
+  mutable std::mutex mutex;
+  mutable std::optional<std::vector<const tenon_step*>> steps;
+  mutable tenon::api::Keeper keeper;
+};

@@ -1,0 +1,105 @@
+// The C API's models: loading, inputs, outputs and metadata.
+#include "host/api/boundary.hpp"
+
+namespace tenon::api {
+namespace {
+
+tenon_port describe(const core::Model::Endpoint& endpoint, Keeper& keeper) {
+  const core::Shape& shape = endpoint.facts.shape;
+  const std::vector<std::string>& names = endpoint.port.dim_names;
+  std::vector<int64_t> dims;
+  std::vector<const char*> dim_names;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    dims.push_back(shape[axis].value_or(TENON_UNKNOWN));
+    const bool is_named = names.size() == shape.size() && !shape[axis].known();
+    dim_names.push_back(is_named ? names[axis].c_str() : "");
+  }
+  return {.struct_size = sizeof(tenon_port),
+          .name = endpoint.port.name.c_str(),
+          .dtype = endpoint.facts.dtype,
+          .rank = endpoint.facts.ranked ? static_cast<int32_t>(shape.size()) : TENON_UNKNOWN,
+          .dims = keeper.list(std::move(dims)),
+          .dim_names = keeper.list(std::move(dim_names)),
+          .hint_rank = static_cast<int32_t>(endpoint.hint.size()),
+          .hint_dims = endpoint.hint.data()};
+}
+
+void load(const core::Model::Reader& read, const tenon_options* options, tenon_model** result) {
+  required(result, "model") = nullptr;
+  auto handle = std::make_unique<tenon_model>();
+  handle->model = std::make_shared<core::Model>(read, options ? options->options : core::Options());
+  for (const auto& input : handle->model->inputs()) {
+    handle->inputs.push_back(describe(input, handle->keeper));
+  }
+  for (const auto& output : handle->model->outputs()) {
+    handle->outputs.push_back(describe(output, handle->keeper));
+  }
+  for (const auto& [key, value] : handle->model->metadata()) {
+    handle->metadata.push_back({sizeof(tenon_property), key.c_str(), value.c_str()});
+  }
+  *result = handle.release();
+}
+
+template <class T>
+size_t count(const tenon_model* model, std::vector<T> tenon_model::* list) {
+  return model == nullptr ? 0 : (model->*list).size();
+}
+
+template <class T>
+const T* entry(const tenon_model* model, std::vector<T> tenon_model::* list, size_t index) {
+  return index < count(model, list) ? &(model->*list)[index] : nullptr;
+}
+
+}  // namespace
+}  // namespace tenon::api
+
+using namespace tenon;
+
+tenon_status tenon_model_load(const char* path, const tenon_options* options, tenon_model** model) {
+  const auto read = [&](const core::ImportOptions& wishes, core::Workspace& workspace) {
+    return core::import_file(&api::required(path, "path"), wishes, workspace);
+  };
+  return api::guard([&] { api::load(read, options, model); });
+}
+
+tenon_status tenon_model_load_bytes(const void* bytes, size_t size, const tenon_options* options,
+                                    tenon_model** model) {
+  const auto read = [&](const core::ImportOptions& wishes, core::Workspace& workspace) {
+    const auto* first = static_cast<const std::byte*>(bytes);
+    if (size != 0) api::required(first, "bytes");
+    return core::import_bytes({first, size}, wishes, workspace);
+  };
+  return api::guard([&] { api::load(read, options, model); });
+}
+
+void tenon_model_destroy(tenon_model* model) {
+  delete model;
+}
+
+size_t tenon_model_input_count(const tenon_model* model) {
+  return api::count(model, &tenon_model::inputs);
+}
+
+const tenon_port* tenon_model_input(const tenon_model* model, size_t index) {
+  return api::entry(model, &tenon_model::inputs, index);
+}
+
+size_t tenon_model_output_count(const tenon_model* model) {
+  return api::count(model, &tenon_model::outputs);
+}
+
+const tenon_port* tenon_model_output(const tenon_model* model, size_t index) {
+  return api::entry(model, &tenon_model::outputs, index);
+}
+
+size_t tenon_model_metadata_count(const tenon_model* model) {
+  return api::count(model, &tenon_model::metadata);
+}
+
+const tenon_property* tenon_model_metadata(const tenon_model* model, size_t index) {
+  return api::entry(model, &tenon_model::metadata, index);
+}
+
+size_t tenon_model_thread_count(const tenon_model* model) {
+  return model == nullptr ? 0 : model->model->thread_count();
+}

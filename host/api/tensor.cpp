@@ -1,0 +1,69 @@
+// The C API's reading of tensors.
+#include <tenon/sdk/tensor.hpp>
+
+#include "core/raster/algebra.hpp"
+#include "core/raster/formats.hpp"
+#include "host/api/boundary.hpp"
+
+using namespace tenon;
+
+namespace {
+
+/// What tenon_tensor_parse_onnx hands out.
+struct OwnedTensor : tenon_tensor {
+  core::TensorPtr elements;
+};
+
+/// The stored regions that lay a tensor out in row-major order.
+core::Regions regions_to_plain(const sdk::Tensor& tensor) {
+  if (tensor.is_dense()) {
+    const core::Region whole = core::contiguous_region(0, tensor.count());
+    return core::to_stored(whole, {tensor.dims(), tensor.format()}, {tensor.dims()})
+        .value_or(core::Regions());
+  }
+  core::Regions regions(1);
+  const sdk::PerAxis given = tensor.strides();
+  const sdk::PerAxis dense = sdk::dense_strides(tensor.dims());
+  for (size_t axis = 0; axis < tensor.rank(); ++axis) {
+    regions[0].axes.push_back({tensor.dims()[axis], given[axis], dense[axis]});
+  }
+  core::canonicalise(regions);
+  return regions;
+}
+
+void read(const tenon_tensor& raw, void* target, size_t size) {
+  const sdk::Tensor tensor(raw);
+  const size_t bytes = core::checked_byte_size(tensor.dtype(), tensor.dims());
+  if (bytes == 0) return;
+  if (raw.memory == nullptr) {
+    core::fail(TENON_ERROR_INVALID_ARGUMENT, "the tensor has no elements to read: it is packed");
+  }
+  if (size < bytes) {
+    core::fail(TENON_ERROR_INVALID_ARGUMENT, "the tensor has {} bytes but the target holds {}",
+               bytes, size);
+  }
+  for (const core::Region& region : regions_to_plain(tensor)) {
+    core::copy_region(region, sdk::byte_size(tensor.dtype()), tensor.bytes(),
+                      &api::required(static_cast<std::byte*>(target), "target"));
+  }
+}
+
+}  // namespace
+
+tenon_status tenon_tensor_read(const tenon_tensor* tensor, void* target, size_t size) {
+  return api::guard([&] { read(api::required(tensor, "tensor"), target, size); });
+}
+
+tenon_status tenon_tensor_parse_onnx(const void* bytes, size_t size, tenon_tensor** tensor) {
+  return api::guard([&] {
+    api::required(tensor, "tensor") = nullptr;
+    const auto* first = static_cast<const std::byte*>(bytes);
+    if (size != 0) api::required(first, "bytes");
+    const core::TensorPtr elements = core::Tensor::aligned(core::parse_onnx_tensor({first, size}));
+    *tensor = new OwnedTensor{elements->view(), elements};
+  });
+}
+
+void tenon_tensor_destroy(tenon_tensor* tensor) {
+  delete static_cast<OwnedTensor*>(tensor);
+}
