@@ -91,7 +91,7 @@ void scatter_nd_shapes(RuleContext& context) {
 
 }  // namespace
 
-void add_indexing_ops(Ops& ops) {
+void add_gather_scatter_ops(Ops& ops) {
   ops.push_back({
       .name = "Gather",
       .inputs = {2, 2},

@@ -7,7 +7,7 @@ void add_primitive_ops(Ops& ops) {
   add_convolution_ops(ops);
   add_detection_ops(ops);
   add_generator_ops(ops);
-  add_indexing_ops(ops);
+  add_gather_scatter_ops(ops);
   add_matrix_ops(ops);
   add_pool_ops(ops);
   add_reduction_ops(ops);

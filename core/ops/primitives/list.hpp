@@ -8,7 +8,7 @@ namespace tenon::core {
 void add_convolution_ops(Ops& ops);
 void add_detection_ops(Ops& ops);
 void add_generator_ops(Ops& ops);
-void add_indexing_ops(Ops& ops);
+void add_gather_scatter_ops(Ops& ops);
 void add_matrix_ops(Ops& ops);
 void add_pool_ops(Ops& ops);
 void add_reduction_ops(Ops& ops);
