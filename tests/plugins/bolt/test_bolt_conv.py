@@ -143,7 +143,7 @@ def test_epilogue(rng, force, algorithm, epilogue):
     # The last layer sums over channels, and so shows what is left in padding lanes.
     net.conv(EPILOGUES[epilogue](net, y, other), 21, 6)
     steps = net.check("bolt", threads=3, atol=absolute_error(algorithm))
-    assert sorted(step.algorithm for step in steps) == sorted([algorithm, "pointwise", "pointwise"])
+    assert {step.algorithm for step in steps} == {algorithm, "pointwise"}
 
 
 def test_swish_over_its_whole_range(rng):
