@@ -65,7 +65,7 @@ Terms lower_reverse_sequence(const Lowering& g) {
   }
   const Term given =
       g.with_shape(g.index_input(1, "sequence_lens"), {known_dim(x, batch_axis)}, "sequence_lens");
-  const Term lengths = g.unsqueeze(given, {time_axis});
+  const Term lengths = g.unsqueeze(g.below(given, g.dim(x, time_axis) + 1), {time_axis});
   const Term time = g.unsqueeze(g.range(g.dim(x, time_axis)), {batch_axis});
   const Term batch = g.unsqueeze(g.range(g.dim(x, batch_axis)), {time_axis});
   Terms origin = {select(time < lengths, lengths - 1 - time, time),

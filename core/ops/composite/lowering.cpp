@@ -128,6 +128,10 @@ Term Lowering::range(const Term& count) const {
   return op("Range", {0, count, 1});
 }
 
+Term Lowering::below(const Term& numbers, const Term& count) const {
+  return gather(range(count), 0, select(numbers < 0, numbers - count, numbers));
+}
+
 Term Lowering::along(const Term& values, const Term& x, int64_t axis) const {
   const Term listed = compute(values);
   if (!x.facts().ranked && axis >= 0) {

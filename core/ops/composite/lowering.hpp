@@ -41,6 +41,8 @@ class Lowering {
   Term list(const Terms& parts) const;
   /// 0, 1, ..., count - 1.
   Term range(const Term& count) const;
+  /// The same integers, in a way that fails the run if one is negative or is not below `count`.
+  Term below(const Term& numbers, const Term& count) const;
   /// Gives a list the axes of length 1 that make it broadcast along one axis of `x`.
   Term along(const Term& values, const Term& x, int64_t axis) const;
   /// Each element's index on one axis of `x`, ready to broadcast.

@@ -40,12 +40,6 @@ Term batch_input(const Lowering& g, size_t least_rank) {
   return g.input(0, Domain::floats, "the input");
 }
 
-/// An input with one value for each channel of input 0, ready to broadcast.
-Term per_channel(const Lowering& g, size_t i, std::string_view role) {
-  const Term values = g.with_shape(g.input_like(i, 0, role), {known_dim(g.input(0), 1)}, role);
-  return g.along(values, g.input(0), 1);
-}
-
 /// The product of the dimensions after N and C.
 Term spatial_size(const Lowering& g, const Term& x) {
   if (!x.facts().ranked) return g.reduce_all("prod", g.shape(x, 2));
@@ -99,8 +93,7 @@ Terms lower_layer(const Lowering& g) {
   const auto [mean, deviation, variance] =
       moments(g, x, axes_from(g, x, g.attributes().integer("axis")));
   const Term inverse = g.compute(1 / sqrt(variance + epsilon(g)));
-  Term y = deviation * inverse;
-  if (g.input(1).number() != 1.0) y = y * g.input(1);
+  Term y = deviation * inverse * g.input(1);
   if (g.input(2).present()) y = y + g.input(2);
   const DType stash = stash_dtype(g.attributes());
   return {cast(y, x.dtype()), cast(mean, stash), cast(inverse, stash)};
@@ -116,19 +109,22 @@ Terms lower_rms(const Lowering& g) {
 
 // ---- Those that are a LayerNormalization of each channel or group ------------------------------
 
-/// Normalises each of `groups` runs of channels, then scales and shifts each channel.
-Term normalise_groups(const Lowering& g, const Term& x, const Term& groups) {
-  const Term length = g.dim(x, 1) / groups * spatial_size(g, x);
-  const Term rows = g.reshape(x, {g.dim(x, 0), groups, length});
-  const Term standard =
-      g.op("LayerNormalization", {rows, cast(1, x.dtype())}, {{"epsilon", epsilon(g)}});
-  const Term y = widen(g.reshape(standard, {g.shape(x)}));
-  return cast(y * per_channel(g, 1, "the scale") + per_channel(g, 2, "the bias"), x.dtype());
+/// Normalises each of `groups` runs of `members` channels, then scales and shifts each channel.
+Term normalise_groups(const Lowering& g, const Term& x, const Term& groups, const Term& members) {
+  const auto per_channel = [&](size_t i, std::string_view role) {
+    const Term values = g.with_shape(g.input_like(i, 0, role), {known_dim(x, 1)}, role);
+    return g.reshape(values, {groups, members, 1});
+  };
+  const Term grouped = g.reshape(x, {g.dim(x, 0), groups, members, spatial_size(g, x)});
+  const Term y =
+      g.op("LayerNormalization", {grouped, per_channel(1, "the scale"), per_channel(2, "the bias")},
+           {{"axis", 2}, {"epsilon", epsilon(g)}});
+  return g.reshape(y, {g.shape(x)});
 }
 
 Terms lower_instance(const Lowering& g) {
   const Term x = batch_input(g, 2);
-  return {normalise_groups(g, x, g.dim(x, 1))};
+  return {normalise_groups(g, x, g.dim(x, 1), 1)};
 }
 
 Terms lower_group(const Lowering& g) {
@@ -136,7 +132,7 @@ Terms lower_group(const Lowering& g) {
   const int64_t groups = count_attribute(g.attributes(), "num_groups");
   const int64_t channels = known_dim(x, 1).value_or(groups);
   if (channels % groups != 0) invalid("{} channels do not divide into {} groups", channels, groups);
-  return {normalise_groups(g, x, groups)};
+  return {normalise_groups(g, x, groups, g.compute(g.dim(x, 1) / groups))};
 }
 
 // ---- BatchNormalization ------------------------------------------------------------------------

@@ -137,7 +137,9 @@ Terms run_direction(const Lowering& g, const Family& family, const Term& x, int6
   Terms sequences = {project_input(g, x, direction, cell)};
   const Term lengths =
       g.with_rank(g.index_input(lengths_input, "sequence_lens"), 1, "sequence_lens");
-  if (lengths.present()) sequences.push_back(g.positions(x, 0) < g.along(lengths, x, 1));
+  if (lengths.present()) {
+    sequences.push_back(g.positions(x, 0) < g.along(g.below(lengths, g.dim(x, 0) + 1), x, 1));
+  }
 
   Terms results =
       g.scan(initial, sequences, backwards, [&](const Lowering& body, const Terms& inputs) {
