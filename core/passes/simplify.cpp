@@ -42,11 +42,9 @@ void simplify(Graph& graph, Workspace& workspace) {
   propagate(graph, workspace);
   Rewriter::apply(graph, workspace, read_dimensions_at_source());
   Rewriter::apply(graph, workspace, first_of({drop_unused_captures, merge_repeats()}));
-
   Rewriter::apply(graph, workspace,
-                  first_of({recognise_gelu, recognise_norm, fold_channel_affine}));
-  // These two add readers to values without telling the counts on which the rules above rely.
-  Rewriter::apply(graph, workspace, first_of({fold_zero_pad, fold_transpose}));
+                  first_of({recognise_gelu, recognise_norm, fold_channel_affine, fold_zero_pad,
+                            fold_transpose}));
 }
 
 }  // namespace tenon::core
