@@ -31,6 +31,17 @@ bool keeps_axes(const Node& transpose) {
   return true;
 }
 
+/// A request that only a run can check, such as [?, 4] for 3x4, keeps its node to check it.
+bool asks_nothing_new(const Node& node) {
+  if (!node.input(1)) return true;
+  const std::optional<Shape> request = node.inputs[1]->facts.integers();
+  const Shape& shape = node.inputs[0]->facts.shape;
+  if (!request || all_known(*request)) return request.has_value();
+  const auto fits = [](Dim asked, Dim dim) { return asked.known() || asked == dim; };
+  return request->size() <= shape.size() &&
+         std::equal(request->rbegin(), request->rend(), shape.rbegin(), fits);
+}
+
 /// Whether the output is this input, given that it has its shape.
 bool passes_on(const Node& node, size_t i) {
   if (node.is("Concat")) return true;  // so the others are empty
@@ -45,7 +56,9 @@ bool passes_on(const Node& node, size_t i) {
   if (node.is("Slice")) return steps_forward(node);
   if (node.is("Transpose")) return keeps_axes(node);
   if (is_any_of(node, {"Sum", "Min", "Max"})) return node.inputs.size() == 1;
-  return is_any_of(node, {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Expand", "Tile", "Split"});
+  return is_any_of(node,
+                   {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Expand", "Tile", "Split"}) &&
+         asks_nothing_new(node);
 }
 
 }  // namespace
