@@ -3,13 +3,15 @@
 import numpy as np
 import pytest
 from onnx import parser
-from support.graphs import assert_close, run_onnxruntime
 
 import tenon
+from support.graphs import assert_close, run_onnxruntime
 
 
 def parse(text):
-    return parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> {text}').SerializeToString()
+    return parser.parse_model(
+        f'<ir_version: 10, opset_import: ["": 21]> {text}'
+    ).SerializeToString()
 
 
 def check_runs(model, feeds):

@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+
+import tenon
 from support.graphs import (
     assert_close,
     check_against_onnxruntime,
@@ -13,8 +15,6 @@ from support.graphs import (
     random,
     run_reference,
 )
-
-import tenon
 from tenon._library import check, library
 
 
@@ -35,7 +35,11 @@ def test_more_shapes_than_the_cache_holds(rng):
 
 def test_an_input_that_shapes_depend_on_is_part_of_the_key(rng):
     x = random(rng, (12,))
-    nodes = [node("Mul", "half two", "shape"), node("Reshape", "x shape", "r"), node("Softmax", "r")]
+    nodes = [
+        node("Mul", "half two", "shape"),
+        node("Reshape", "x shape", "r"),
+        node("Softmax", "r"),
+    ]
     model = make_model(nodes, {"x": x, "half": integers(1, 3)}, constants={"two": np.int64(2)})
     session = tenon.Session(tenon.Model(model))
     for half in [(1, 3), (3, 1), (1, 3)]:

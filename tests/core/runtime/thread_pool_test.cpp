@@ -23,7 +23,8 @@ bool runs_properly(ThreadPool& pool, size_t count) {
     shared.busy[worker] = false;
   };
   pool.parallel_for(count, task, &tally);
-  return !tally.clashed && std::count(tally.runs.begin(), tally.runs.end(), 1) == std::ssize(tally.runs);
+  return !tally.clashed &&
+         std::count(tally.runs.begin(), tally.runs.end(), 1) == std::ssize(tally.runs);
 }
 
 TEST_CASE("every task runs once") {

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+
+import tenon
 from support.graphs import (
     backends_of,
     check,
@@ -14,8 +16,6 @@ from support.graphs import (
     run_tenon,
 )
 from support.probe import with_probe
-
-import tenon
 
 
 def relu_model(rng, shape):
@@ -45,7 +45,7 @@ def test_a_refusal_follows_the_node_into_its_lowering(rng):
     model, inputs = relu_model(rng, (2, 3, 4))
     [step] = check_against_reference(model, inputs, **with_probe())
     assert step.backend == "cpu"
-    assert any(each.backend == "probe" and "rank 3" in each.reason for each in step.declined)
+    assert any(each.backend == "probe" and "rank 3" in each.reason for each in step.refusals)
 
 
 def test_strict_names_the_step_and_the_refusal(rng):

@@ -1,6 +1,7 @@
 """What the scheduler merges, and the formats that it picks."""
 
 import pytest
+
 from support.graphs import check_against_reference, make_model, node, random
 from support.probe import with_probe
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from support.graphs import check, make_model, node
-from support.probe import with_probe
 
 import tenon
+from support.graphs import check, make_model, node
+from support.probe import with_probe
 
 X = np.arange(-3, 3, dtype=np.float32).reshape(2, 3)
 
