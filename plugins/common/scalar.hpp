@@ -48,8 +48,9 @@ inline float round_to_odd(double value) {
 template <class T>
 T from_double(double value) {
   using Layout = Fields<T>;
-  if (!std::isnan(value))
+  if (!std::isnan(value)) {
     return static_cast<T>(sizeof(T) == 4 ? static_cast<float>(value) : round_to_odd(value));
+  }
   const auto word = std::bit_cast<uint64_t>(value);
   uint64_t fraction = (word >> (52 - Layout::fraction_bits)) & Layout::fraction;
   if (fraction == 0) fraction = Layout::fraction;

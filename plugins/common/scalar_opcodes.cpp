@@ -250,8 +250,9 @@ void bitcast(tenon_dtype from, tenon_dtype to, const Scalar* values, std::span<S
 
 Scalar constant(const tenon_instruction& instruction) {
   if (instruction.dtype == TENON_FLOAT64) return {.real = instruction.immediate.real};
-  if (sdk::is_float(instruction.dtype))
+  if (sdk::is_float(instruction.dtype)) {
     return {.real = static_cast<float>(instruction.immediate.real)};
+  }
   Scalar value{.integer = instruction.immediate.integer};
   wrap(instruction.dtype, {&value, 1});
   return value;
@@ -306,8 +307,9 @@ void evaluate(const tenon_instruction& instruction, tenon_dtype argument_dtype,
     case TENON_OP_LESS_EQUAL:
       return compare(instruction.opcode, argument_dtype, arguments, results);
     case TENON_OP_SELECT:
-      for (size_t i = 0; i < results.size(); ++i)
+      for (size_t i = 0; i < results.size(); ++i) {
         results[i] = first[i].integer != 0 ? second[i] : third[i];
+      }
       return;
     default:
       const auto arithmetic = sdk::is_float(instruction.dtype) ? evaluate_real : evaluate_integer;

@@ -6,8 +6,9 @@
 namespace tenon::core {
 
 Dim agreed(Dim given, Dim wanted, std::string_view what) {
-  if (conflict(given, wanted))
+  if (conflict(given, wanted)) {
     invalid("{} is {} but must be {}", what, given.value(), wanted.value());
+  }
   return given.known() ? given : wanted;
 }
 
@@ -24,8 +25,9 @@ void require_shape(const RuleContext& context, size_t input, const Shape& wanted
 const Shape& shape_from_rank(const RuleContext& context, size_t input, size_t least,
                              std::string_view role) {
   const Shape& shape = context.shape(input);
-  if (shape.size() < least)
+  if (shape.size() < least) {
     invalid("{} has the shape {} but must have rank {} or more", role, to_string(shape), least);
+  }
   return shape;
 }
 
@@ -51,8 +53,9 @@ void require_number(const RuleContext& context, size_t input) {
 
 int64_t checked_count(int64_t value, int64_t least, std::string_view name) {
   if (value < least) invalid("{} has the value {} but the least is {}", name, value, least);
-  if (value > INT32_MAX)
+  if (value > INT32_MAX) {
     unsupported("{} has the value {} but the most is {}", name, value, INT32_MAX);
+  }
   return value;
 }
 
@@ -66,8 +69,9 @@ void require_flags(const RuleContext& context, std::initializer_list<std::string
 
 DType dtype_attribute(const RuleContext& context, std::string_view name) {
   const auto dtype = static_cast<DType>(count_attribute(context, name, 1));
-  if (sdk::dtype_info(dtype).bits == 0)
+  if (sdk::dtype_info(dtype).bits == 0) {
     unsupported("{} names the unsupported type {}", name, dtype);
+  }
   return dtype;
 }
 
@@ -79,8 +83,9 @@ std::vector<size_t> distinct_axes(const Dims& axes, size_t rank) {
   std::vector<size_t> indices;
   for (const int64_t axis : axes) {
     const size_t index = normalise_axis(axis, rank);
-    if (std::find(indices.begin(), indices.end(), index) != indices.end())
+    if (std::find(indices.begin(), indices.end(), index) != indices.end()) {
       invalid("axis {} is listed twice", index);
+    }
     indices.push_back(index);
   }
   return indices;

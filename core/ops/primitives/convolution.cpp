@@ -11,14 +11,16 @@ size_t checked_spatial_rank(const RuleContext& context) {
   const size_t rank = shape_from_rank(context, 0, 3, "the input").size();
   const Shape& weight = context.shape(1, rank, "the weight");
   const Dims& kernel = spatial_attribute(context, "kernel_shape", rank - 2, 1);
-  for (size_t axis = 0; axis < kernel.size(); ++axis)
+  for (size_t axis = 0; axis < kernel.size(); ++axis) {
     agreed(kernel[axis], weight[axis + 2], "a size in kernel_shape");
+  }
   return rank - 2;
 }
 
 void require_divisible(Dim channels, int64_t groups, std::string_view side) {
-  if (channels.value_or(0) % groups != 0)
+  if (channels.value_or(0) % groups != 0) {
     invalid("{} {} channels do not divide into {} groups", channels.value(), side, groups);
+  }
 }
 
 Shape conv_shape(const RuleContext& context, size_t bias_input) {
@@ -31,8 +33,9 @@ Shape conv_shape(const RuleContext& context, size_t bias_input) {
   require_shape(context, bias_input, {weight[0]}, "the bias");
   const WindowRule window(context, spatial_rank);
   Shape output{input[0], weight[0]};
-  for (size_t axis = 0; axis < spatial_rank; ++axis)
+  for (size_t axis = 0; axis < spatial_rank; ++axis) {
     output.push_back(window.positions(axis, input[axis + 2], weight[axis + 2]));
+  }
   return output;
 }
 
@@ -78,8 +81,9 @@ void col2im_shapes(RuleContext& context) {
   if (!image || !block) return;
   const WindowRule window(context, image->size());
   Dim blocks = 1;
-  for (size_t axis = 0; axis < image->size(); ++axis)
+  for (size_t axis = 0; axis < image->size(); ++axis) {
     blocks = blocks * window.positions(axis, (*image)[axis], (*block)[axis]);
+  }
   agreed(columns[2], blocks, "the count of columns");
   const Dim channels = exact_div(columns[1], product(*block));
   agreed(columns[1], channels * product(*block), "the length of a column");

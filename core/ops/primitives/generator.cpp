@@ -25,9 +25,10 @@ Dim real_range_length(const RuleContext& context) {
   if (!start || !limit || !delta) return Dim::unknown();
   if (delta->front() == 0) invalid("delta is zero");
   const double steps = std::ceil((limit->front() - start->front()) / delta->front());
-  if (!(steps < 0x1p62))
+  if (!(steps < 0x1p62)) {
     invalid("the range from {} to {} by {} has no finite length", start->front(), limit->front(),
             delta->front());
+  }
   return static_cast<int64_t>(std::max(steps, 0.0));
 }
 
@@ -40,8 +41,9 @@ std::optional<Shape> range_elements(RuleContext& context) {
   const Dim start = single_integer(context, 0, "start");
   const Dim delta = single_integer(context, 2, "delta");
   Shape elements;
-  for (int64_t i = 0; i < context.output(0).shape[0].value(); ++i)
+  for (int64_t i = 0; i < context.output(0).shape[0].value(); ++i) {
     elements.push_back(start + delta * i);
+  }
   return elements;
 }
 

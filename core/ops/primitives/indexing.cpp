@@ -60,8 +60,9 @@ const Shape& element_indices_shape(const RuleContext& context) {
 std::optional<Shape> picked_slices_shape(const RuleContext& context, size_t batch_rank) {
   const Shape& data = shape_from_rank(context, 0, batch_rank + 1, "the data");
   Shape shape = shape_from_rank(context, 1, batch_rank + 1, "the index tensor");
-  for (size_t axis = 0; axis < batch_rank; ++axis)
+  for (size_t axis = 0; axis < batch_rank; ++axis) {
     shape[axis] = agreed(shape[axis], data[axis], "a batch dimension of the indices");
+  }
   if (!shape.back().known()) return std::nullopt;
   const auto length = static_cast<size_t>(shape.back().value());
   if (length > data.size() - batch_rank) {
@@ -84,8 +85,9 @@ void scatter_elements_shapes(RuleContext& context) {
 }
 
 void scatter_nd_shapes(RuleContext& context) {
-  if (const auto shape = picked_slices_shape(context, 0))
+  if (const auto shape = picked_slices_shape(context, 0)) {
     require_shape(context, 2, *shape, "the update tensor");
+  }
   context.set_shape(0, context.shape(0));
 }
 

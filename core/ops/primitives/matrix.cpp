@@ -32,8 +32,9 @@ double matmul_flops(RuleContext& context) {
 
 void det_shapes(RuleContext& context) {
   const Shape& input = shape_from_rank(context, 0, 2, "the input");
-  if (conflict(input.end()[-2], input.back()))
+  if (conflict(input.end()[-2], input.back())) {
     invalid("the matrices in {} are not square", to_string(input));
+  }
   context.set_shape(0, batch_of(input));
 }
 

@@ -42,8 +42,9 @@ void reduce_shapes(RuleContext& context) {
   if (context.attributes().flag("keepdims")) return context.set_rank(0, rank);
   const Dim count = product(context.shape(1));
   if (!count.known()) return;
-  if (std::cmp_greater(count.value(), rank))
+  if (std::cmp_greater(count.value(), rank)) {
     invalid("{} axes are listed but the input has {}", count.value(), rank);
+  }
   context.set_rank(0, rank - count.value());
 }
 
@@ -64,8 +65,9 @@ void arg_reduce_types(RuleContext& context) {
 void arg_reduce_shapes(RuleContext& context) {
   const size_t axis = axis_attribute(context);
   Shape output = reduced_shape(context, uint64_t{1} << axis);
-  if (context.shape(0)[axis] == 0 && conflict(product(output), 0))
+  if (context.shape(0)[axis] == 0 && conflict(product(output), 0)) {
     invalid("axis {} is empty, so it has no extreme", axis);
+  }
   context.set_shape(0, std::move(output));
 }
 

@@ -63,8 +63,9 @@ Shape in_proportion(const Shape& lengths, Shape sizes, bool takes_least) {
   const Dim to = sizes[chosen];
   const Dim from = lengths[chosen];
   // To nearest, with halves going up.
-  for (size_t i = 0; i < sizes.size(); ++i)
+  for (size_t i = 0; i < sizes.size(); ++i) {
     sizes[i] = floor_div(2 * lengths[i] * to + from, 2 * from);
+  }
   return sizes;
 }
 
@@ -73,8 +74,9 @@ std::optional<Shape> resized_lengths(const RuleContext& context, Shape lengths) 
   const bool has_scales = !is_absent(context, scales_input);
   if (has_scales != is_absent(context, sizes_input)) {
     const auto may_be_empty = [&](size_t input) { return !context.input(input).is_static(); };
-    if (has_scales && (may_be_empty(scales_input) || may_be_empty(sizes_input)))
+    if (has_scales && (may_be_empty(scales_input) || may_be_empty(sizes_input))) {
       return std::nullopt;
+    }
     invalid("exactly one of scales and sizes must be given");
   }
   const Shape one_for_each_axis{Dim(std::ssize(lengths))};
@@ -98,14 +100,16 @@ void resize_shapes(RuleContext& context) {
   const Axes axes = resized_axes(context);
   const bool crops =
       context.attributes().string("coordinate_transformation_mode") == "tf_crop_and_resize";
-  if (crops && !is_absent(context, roi_input))
+  if (crops && !is_absent(context, roi_input)) {
     require_shape(context, roi_input, {Dim(2 * std::ssize(axes))}, "roi");
+  }
   Shape lengths;
   for (const size_t axis : axes) lengths.push_back(input[axis]);
   const std::optional<Shape> resized = resized_lengths(context, lengths);
   Shape output = input;
-  for (size_t i = 0; i < axes.size(); ++i)
+  for (size_t i = 0; i < axes.size(); ++i) {
     output[axes[i]] = resized ? (*resized)[i] : Dim::unknown();
+  }
   if (product(input) == 0 && conflict(product(output), 0)) {
     invalid("the empty shape {} cannot be resized to {}", to_string(input), to_string(output));
   }

@@ -19,16 +19,18 @@ void dft_shapes(RuleContext& context) {
   if (conflict(shape.back(), 1) && conflict(shape.back(), 2)) {
     invalid("the input's last dimension is {} but must be 1 or 2", shape.back().value());
   }
-  if (is_one_sided)
+  if (is_one_sided) {
     agreed(shape.back(), is_inverse ? 2 : 1, "the last dimension of a one-sided transform's input");
+  }
   const bool makes_real = is_one_sided && is_inverse;
   shape.back() = makes_real ? 1 : 2;
 
   const Dim axis = context.has_input(2) ? single_integer(context, 2, "the axis") : -2;
   if (!axis.known()) return context.set_rank(0, shape.size());
   const size_t index = normalise_axis(axis.value(), shape.size());
-  if (index + 1 == shape.size())
+  if (index + 1 == shape.size()) {
     invalid("the last axis holds complex parts and cannot be transformed");
+  }
   Dim length = makes_real ? 2 * (shape[index] - 1) : shape[index];
   if (context.has_input(1)) length = single_integer(context, 1, "dft_length");
   checked_count(length.value_or(1), 1, "the transform's length");

@@ -32,19 +32,22 @@ void tf_idf_types(RuleContext& context) {
   count_attribute(context, "max_gram_length", count_attribute(context, "min_gram_length", 1));
   const size_t grams = count_grams(attributes);
   const Dims& columns = attributes.integers("ngram_indexes");
-  if (grams == 0 || columns.size() != grams)
+  if (grams == 0 || columns.size() != grams) {
     invalid("ngram_indexes has {} values but the pool has {} n-grams", columns.size(), grams);
+  }
   for (const int64_t column : columns) checked_count(column, 0, "ngram_indexes");
   const size_t weights = attributes.reals("weights").size();
-  if (weights != 0 && weights != grams)
+  if (weights != 0 && weights != grams) {
     invalid("weights has {} values but the pool has {} n-grams", weights, grams);
+  }
   context.set_dtype(0, TENON_FLOAT32);
 }
 
 void tf_idf_shapes(RuleContext& context) {
   Shape shape = context.shape(0);
-  if (shape.empty() || shape.size() > 2)
+  if (shape.empty() || shape.size() > 2) {
     invalid("the input has the shape {} but must have rank 1 or 2", to_string(shape));
+  }
   const Dims& columns = context.attributes().integers("ngram_indexes");
   shape.back() = *std::max_element(columns.begin(), columns.end()) + 1;
   context.set_shape(0, std::move(shape));

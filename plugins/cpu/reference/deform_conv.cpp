@@ -84,8 +84,9 @@ class DeformConv {
                               const int64_t offset_group = plane / (channels / offset_groups_);
                               for (int64_t tap = 0; tap < window.taps; ++tap) {
                                 rows[tap] = {};
-                                for (int64_t i = 0; i < width; ++i)
+                                for (int64_t i = 0; i < width; ++i) {
                                   rows[tap][i] = moved.read(plane, offset_group, first + i, tap);
+                                }
                               }
                             });
     }

@@ -40,8 +40,9 @@ class FilterBank {
         for (int64_t filter = 0; filter < out_channels_; ++filter) {
           const Block<Sum> sums = responses(context, group, filter, patches);
           const int64_t plane = (image * groups_ + group) * out_channels_ + filter;
-          for (int64_t i = 0; i < width; ++i)
+          for (int64_t i = 0; i < width; ++i) {
             output.set(plane * window_.output_size + first + i, sums[i]);
+          }
         }
       }
     }
@@ -54,8 +55,9 @@ class FilterBank {
     const Reader<Sum> weights(context.input(1));
     const int64_t out_channel = group * out_channels_ + filter;
     Block<Sum> sums{};
-    if (context.has_input(bias_input_))
+    if (context.has_input(bias_input_)) {
       sums.fill(Reader<Sum>(context.input(bias_input_))[out_channel]);
+    }
     for (int64_t channel = 0; channel < in_channels_; ++channel) {
       const int64_t kernel = window_.is_transposed
                                  ? (group * in_channels_ + channel) * out_channels_ + filter

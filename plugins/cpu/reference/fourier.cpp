@@ -41,8 +41,9 @@ void FourierTransform::forward(Complex* buffer) const {
   std::fill(buffer + length_, buffer + padded_length_, 0);
   forward_padded(buffer);
   // The inverse transform is the forward one between two conjugations.
-  for (size_t i = 0; i < padded_length_; ++i)
+  for (size_t i = 0; i < padded_length_; ++i) {
     buffer[i] = std::conj(buffer[i] * filter_spectrum_[i]);
+  }
   forward_padded(buffer);
   for (size_t i = 0; i < length_; ++i) buffer[i] = std::conj(buffer[i]) * chirp_[i];
 }

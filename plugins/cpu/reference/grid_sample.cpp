@@ -27,8 +27,9 @@ class GridSample {
     std::array<AxisTaps, TENON_MAX_RANK> taps;
     for (int64_t point = 0; point < dims[0] * positions; ++point) {
       // The grid lists the innermost axis first.
-      for (int64_t i = 0; i < rank; ++i)
+      for (int64_t i = 0; i < rank; ++i) {
         taps[i] = taps_at(grid[(point + 1) * rank - 1 - i], dims[i + 2], strides[i + 2]);
+      }
       for (int64_t channel = 0; channel < dims[1]; ++channel) {
         const int64_t plane = point / positions * dims[1] + channel;
         output.set(plane * positions + point % positions,
@@ -77,8 +78,9 @@ class GridSample {
       add(below, below + 1 - coordinate);
       add(below + 1, coordinate - below);
     } else {
-      for (const double pixel : {below - 1, below, below + 1, below + 2})
+      for (const double pixel : {below - 1, below, below + 1, below + 2}) {
         add(pixel, common::cubic_weight(pixel - coordinate, -0.75));
+      }
     }
     return taps;
   }

@@ -58,8 +58,9 @@ class TupleIndices {
   int64_t offset(int64_t i) const {
     int64_t position = i / count_per_batch_;
     int64_t next = i * std::ssize(indexed_dims_);
-    for (const int64_t dim : indexed_dims_)
+    for (const int64_t dim : indexed_dims_) {
       position = position * dim + checked_index(indices_[next++], dim);
+    }
     return position * slice_;
   }
 

@@ -32,8 +32,9 @@ void multiply_columns(const sdk::RunContext& context, const sdk::MatMulLayout& l
       add_scaled(sums, a[a_start + m * layout.a.row_stride + k * layout.a.column_stride],
                  b_rows[k]);
     }
-    for (int64_t n = 0; n < width; ++n)
+    for (int64_t n = 0; n < width; ++n) {
       output.set((batch * layout.m + m) * layout.n + first + n, sums[n]);
+    }
   }
 }
 

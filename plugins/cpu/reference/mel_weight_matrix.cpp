@@ -41,8 +41,9 @@ struct MelWeightMatrix {
       const double left = edge(band);
       const double peak = edge(band + 1);
       const double right = edge(band + 2);
-      for (int64_t bin = 0; bin < bins; ++bin)
+      for (int64_t bin = 0; bin < bins; ++bin) {
         output.set(bin * bands + band, triangle(static_cast<double>(bin), left, peak, right));
+      }
     }
   }
 };

@@ -81,8 +81,9 @@ class NonMaxSuppression {
     const sdk::Tensor scores = context.input(1);
     const Reader<double> boxes(context.input(0));
     const float threshold = optional_number(context, overlap_input).value_or(0);
-    if (!(threshold >= 0 && threshold <= 1))
+    if (!(threshold >= 0 && threshold <= 1)) {
       sdk::fail(TENON_ERROR_INVALID_INPUT, "iou_threshold must lie between 0 and 1");
+    }
     auto* candidates = context.scratch<Candidate>(state.candidates_offset);
     auto* kept = context.scratch<Box>(state.kept_offset);
     auto* output = context.output(0).data<int64_t>();

@@ -12,8 +12,9 @@ struct Range {
       const Sum start = Reader<Sum>(context.input(0))[0];
       const Sum delta = Reader<Sum>(context.input(2))[0];
       const Writer<Sum> elements(output);
-      for (int64_t i = 0; i < output.dim(0); ++i)
+      for (int64_t i = 0; i < output.dim(0); ++i) {
         elements.set(i, start + static_cast<Sum>(i) * delta);
+      }
     });
   }
 };

@@ -54,8 +54,9 @@ struct Raster {
   static void run(sdk::RunContext& context, const State& state) {
     const sdk::Tensor output = context.output(0);
     const auto size = static_cast<int64_t>(sdk::byte_size(output.dtype()));
-    if (state.fill)
+    if (state.fill) {
       std::memset(output.bytes(), 0, sdk::stored_count(output.dims(), output.format()) * size);
+    }
     const auto copy_region = size == 1   ? copy<1>
                              : size == 2 ? copy<2>
                              : size == 4 ? copy<4>

@@ -62,8 +62,9 @@ class Reduce {
 
   template <class Wide>
   Wide identity(tenon_dtype dtype) const {
-    if (kind_ == Kind::max || kind_ == Kind::min)
+    if (kind_ == Kind::max || kind_ == Kind::min) {
       return extreme_of_nothing<Wide>(dtype, kind_ == Kind::max);
+    }
     if (kind_ == Kind::log_sum_exp) return -std::numeric_limits<Wide>::infinity();
     return kind_ == Kind::prod ? 1 : 0;
   }

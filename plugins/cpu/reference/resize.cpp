@@ -26,8 +26,9 @@ double filtered(const Reader<double>& input, Axes axes, const int64_t* position,
 
 int64_t nearest_offset(Axes axes, const sdk::PerAxis& position) {
   int64_t offset = 0;
-  for (size_t i = 0; i < axes.size(); ++i)
+  for (size_t i = 0; i < axes.size(); ++i) {
     offset = offset * axes[i].input + axes[i].indices[position[i]];
+  }
   return offset;
 }
 

@@ -31,8 +31,9 @@ int64_t checked_image(double index, int64_t image_count) {
 /// The product has the precision of the model's float32, since it is about to be rounded.
 double scaled_corner(double corner, double scale) {
   const double scaled = static_cast<float>(corner * scale);
-  if (!std::isfinite(scaled))
+  if (!std::isfinite(scaled)) {
     sdk::fail(TENON_ERROR_INVALID_INPUT, "a region's corner is not finite");
+  }
   return scaled;
 }
 
@@ -50,8 +51,9 @@ void pool_region(const sdk::RunContext& context, int64_t region, int64_t image, 
   for (int64_t channel = 0; channel < input[1]; ++channel) {
     const int64_t start = (image * input[1] + channel) * input[2] * input[3];
     for (int64_t y = 0; y < bins[2]; ++y) {
-      for (int64_t x = 0; x < bins[3]; ++x)
+      for (int64_t x = 0; x < bins[3]; ++x) {
         output.set(next++, pool(start, bin(rows, y), bin(columns, x)));
+      }
     }
   }
 }
@@ -197,8 +199,9 @@ class MaxRoiPool {
     if (top >= bottom || left >= right) return 0;
     double largest = -std::numeric_limits<double>::infinity();
     for (int64_t y = top; y < bottom; ++y) {
-      for (int64_t x = left; x < right; ++x)
+      for (int64_t x = left; x < right; ++x) {
         largest = std::max(largest, input[start + y * dims[3] + x]);
+      }
     }
     return largest;
   }

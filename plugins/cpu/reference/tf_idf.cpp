@@ -26,8 +26,9 @@ class TfIdfVectorizer {
     size_t gram = 0;
     for (int64_t length = 1; length < std::ssize(starts); ++length) {
       for (int64_t i = starts[length - 1]; i < starts[length]; i += length, ++gram) {
-        if (length >= shortest && length <= longest)
+        if (length >= shortest && length <= longest) {
           insert(std::span(pool).subspan(i, length), columns[gram]);
+        }
       }
     }
   }
@@ -41,8 +42,9 @@ class TfIdfVectorizer {
     for (int64_t row = 0; row < std::ssize(output) / width; ++row) {
       const std::span<float> counts = output.subspan(row * width, width);
       for (int64_t skip = 0; skip <= std::min(max_skip_, length); ++skip) {
-        for (int64_t i = 0; i < length; ++i)
+        for (int64_t i = 0; i < length; ++i) {
           count_grams(input, row * length + i, (row + 1) * length, skip, counts);
+        }
       }
       weigh(counts);
     }
