@@ -92,9 +92,7 @@ struct Convolve {
   }
 
   template <int pixels>
-  static HWY_INLINE void finish(const WindowRows& job, const Placement&, Vector (&sums)[pixels]) {
-    clamp_all(sums, job.activation);
-  }
+  static HWY_INLINE void finish(const WindowRows&, const Placement&, Vector (&)[pixels]) {}
 };
 
 struct Maximum {
@@ -153,6 +151,7 @@ HWY_INLINE void slide_tile(const WindowRows& job, const Geometry& geometry, cons
     }
   }
   Operation::finish(job, at, sums);
+  clamp_all(sums, job.activation);
   TENON_UNROLL for (int p = 0; p < pixels; ++p) store(sums[p], output + p * width);
 }
 
