@@ -7,7 +7,6 @@
 
 #include <array>
 #include <cstdlib>
-#include <numeric>
 
 #include "common/isa.hpp"
 
@@ -32,15 +31,6 @@ int64_t l2_cache_bytes() {
 int64_t cached_floats() {
   static const int64_t floats = l2_cache_bytes() * 3 / 8 / int64_t{sizeof(float)};
   return floats;
-}
-
-const int64_t* adjacent_offsets() {
-  static constexpr auto offsets = [] {
-    std::array<int64_t, most_depth> all{};
-    std::iota(all.begin(), all.end(), 0);
-    return all;
-  }();
-  return offsets.data();
 }
 
 bool suits_dots(int64_t n, int64_t k) {

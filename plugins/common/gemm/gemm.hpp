@@ -14,12 +14,6 @@ namespace tenon::common::gemm {
 /// The floats of A that one task should revisit, so that they stay in the L2 cache beside B.
 int64_t cached_floats();
 
-/// The longest run of k that a tile sums without storing.
-constexpr int64_t most_depth = 768;
-
-/// 0, 1, 2 and so on up to most_depth: the column offsets of a row whose elements are adjacent.
-const int64_t* adjacent_offsets();
-
 /// Nanoseconds for a multiplication and addition in a full tile, and for reading a float from
 /// beyond the L2 cache.
 inline double multiply_add_time() {

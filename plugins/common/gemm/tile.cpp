@@ -3,6 +3,9 @@
 
 #include <tenon/sdk/tensor.hpp>
 
+#include <array>
+#include <numeric>
+
 #include "common/isa.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -35,6 +38,16 @@ struct Prefetcher {
     } while (line != next);
   }
 };
+
+/// sum += a * b. Left to choose among x86's three forms, GCC moves the sums from register to
+/// register in the loop, which takes issue slots from the arithmetic.
+HWY_INLINE void add_product(Vector a, Vector b, Vector& sum) {
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  asm("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+#else
+  sum = hn::MulAdd(a, b, sum);
+#endif
+}
 
 /// Stores sums that do not fill their last vector.
 HWY_NOINLINE void store_ragged(const PanelProduct& product, int64_t first_row, int64_t rows,
@@ -70,8 +83,7 @@ struct Tile {
     for (int64_t i = 0; i < Rows; ++i) {
       const Vector element = hn::Set(tag, rows[i][offset]);
       TENON_UNROLL
-      for (int64_t j = 0; j < Vectors; ++j)
-        sums[i][j] = hn::MulAdd(element, columns[j], sums[i][j]);
+      for (int64_t j = 0; j < Vectors; ++j) add_product(element, columns[j], sums[i][j]);
     }
   }
 
@@ -144,8 +156,36 @@ HWY_INLINE void prefetch_tile(const float* matrix, int64_t stride) {
   }
 }
 
-template <int64_t Rows, int64_t Vectors>
-HWY_NOINLINE void multiply_tile(const PanelProduct& product, int64_t row, Prefetcher& shared) {
+/// The turns of a tile's loop. With `Adjacent`, both the elements in a row of A and the rows of B
+/// follow one another, which saves the loop all but one of its additions and table look-ups.
+template <int64_t Rows, int64_t Vectors, bool Adjacent>
+HWY_INLINE void sum_turns(const float* const (&rows)[Rows], const PanelProduct& product,
+                          Prefetcher& shared, Tile<Rows, Vectors>& tile) {
+  const int64_t* offsets = product.a.column_offsets;
+  const float* b = product.b;
+  const int64_t b_stride = Adjacent ? Vectors * lanes : product.b_stride;
+  const int64_t whole = product.k & -turn_steps;
+  Prefetcher prefetcher = shared;
+  // A small tile has too few sums to cover the latency of an FMA, so odd steps get their own.
+  constexpr bool two_chains = Rows * Vectors <= 6;
+  Tile<Rows, Vectors> odd;
+  odd.clear();
+  for (int64_t first = 0; first != whole; first += turn_steps) {
+    prefetcher.advance();
+    // Hides the counter's past, or the compiler keeps a pointer for each row and steps them all.
+    asm("" : "+r"(first));
+    TENON_UNROLL
+    for (int64_t step = 0; step < turn_steps; ++step, b += b_stride) {
+      const int64_t offset = Adjacent ? first + step : offsets[first + step];
+      (two_chains && step % 2 == 1 ? odd : tile).step(rows, offset, b);
+    }
+  }
+  if constexpr (two_chains) tile.add(odd);
+  shared.next = prefetcher.next;
+}
+
+template <int64_t Rows, int64_t Vectors, bool Adjacent = false>
+HWY_NOINLINE void multiply_tile(const PanelProduct& product, int64_t row, Prefetcher& prefetcher) {
   const Finish& terms = product.finish;
   prefetch_tile<Rows, Vectors>(product.c + row * product.c_stride, product.c_stride);
   if (terms.residual != nullptr) {
@@ -156,30 +196,12 @@ HWY_NOINLINE void multiply_tile(const PanelProduct& product, int64_t row, Prefet
   const float* rows[Rows];
   TENON_UNROLL
   for (int64_t i = 0; i < Rows; ++i) rows[i] = product.a.data + product.a.row_offset(row + i);
-  const int64_t* offsets = product.a.column_offsets;
-  const float* b = product.b;
-  const int64_t b_stride = product.b_stride;
-  Prefetcher prefetcher = shared;
-
-  // A small tile has too few sums to cover the latency of an FMA, so odd steps get their own.
-  constexpr bool two_chains = Rows * Vectors <= 6;
   Tile<Rows, Vectors> tile;
-  Tile<Rows, Vectors> odd;
   tile.clear();
-  odd.clear();
-  const int64_t* turns_end = offsets + product.k / turn_steps * turn_steps;
-  for (; offsets != turns_end; offsets += turn_steps) {
-    prefetcher.advance();
-    TENON_UNROLL
-    for (int64_t step = 0; step < turn_steps; ++step, b += b_stride) {
-      (two_chains && step % 2 == 1 ? odd : tile).step(rows, offsets[step], b);
-    }
+  sum_turns<Rows, Vectors, Adjacent>(rows, product, prefetcher, tile);
+  for (int64_t step = product.k & -turn_steps; step < product.k; ++step) {
+    tile.step(rows, product.a.column_offsets[step], product.b + step * product.b_stride);
   }
-  for (int64_t step = 0; step < product.k % turn_steps; ++step, b += b_stride) {
-    tile.step(rows, offsets[step], b);
-  }
-  if constexpr (two_chains) tile.add(odd);
-  shared.next = prefetcher.next;
   tile.finish(product, row);
 }
 
@@ -192,6 +214,8 @@ constexpr TileFunction tiles_of_width[tile_rows] = {multiply_tile<1, Used>, mult
 
 constexpr const TileFunction* tiles[] = {tiles_of_width<1>, tiles_of_width<2>, tiles_of_width<3>,
                                          tiles_of_width<4>};
+
+constexpr TileFunction adjacent_tile = multiply_tile<tile_rows, tile_vectors, true>;
 
 }  // namespace
 
@@ -206,11 +230,15 @@ void multiply_in_tiles(const PanelProduct& product) {
 
   // The rows that are missing from a whole number of tiles are taken one each from the last tiles.
   const TileFunction* by_rows = tiles[sdk::ceil_div(product.n, lanes) - 1];
+  const bool is_adjacent = product.a.column_offsets == adjacent_offsets() &&
+                           product.n > (tile_vectors - 1) * lanes &&
+                           product.b_stride == tile_vectors * lanes;
   int64_t row = 0;
   for (int64_t left = tile_count; left > 0; --left) {
     int64_t rows = tile_rows;
     while ((rows - 1) * left >= product.m - row) --rows;
-    by_rows[rows - 1](product, row, prefetcher);
+    const bool is_fastest = is_adjacent && rows == tile_rows;
+    (is_fastest ? adjacent_tile : by_rows[rows - 1])(product, row, prefetcher);
     product.finish.activate(product.c + row * product.c_stride, rows, product.n, product.c_stride);
     row += rows;
   }
@@ -225,6 +253,15 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace tenon::common::gemm {
+
+const int64_t* adjacent_offsets() {
+  static constexpr auto offsets = [] {
+    std::array<int64_t, most_depth> all{};
+    std::iota(all.begin(), all.end(), 0);
+    return all;
+  }();
+  return offsets.data();
+}
 
 HWY_EXPORT(multiply_in_tiles);
 HWY_EXPORT(vectors_in_tile);

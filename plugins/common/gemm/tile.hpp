@@ -13,6 +13,12 @@ constexpr int64_t tile_rows = 6;
 /// The columns of a full tile, and so of a panel of B.
 int64_t panel_width();
 
+/// The longest run of k that a tile sums without storing.
+constexpr int64_t most_depth = 768;
+
+/// 0, 1, 2 and so on up to most_depth: the column offsets of a row whose elements are adjacent.
+const int64_t* adjacent_offsets();
+
 /// A matrix that is read an element at a time, so that it can lie anywhere: (i, j) is at
 /// data[row_offset(i) + column_offsets[j]]. The windows of a convolution are such a matrix.
 struct GatheredMatrix {

@@ -180,7 +180,7 @@ class ConvTranspose {
   static void accept(const sdk::Node& node, sdk::Offer& offer) {
     if (!accept_convolution(node, offer)) return;
     const ConvShape shape = TransposedGeometry(node).likeliest_phases(node).shape();
-    const double nanoseconds = conv_nanoseconds(shape, choose_lanes(shape)) +
+    const double nanoseconds = conv_nanoseconds(shape, choose_lanes(shape)) + epilogue_nanoseconds(node, 3) +
                                common::hint_count(node.output(0)) * interleave_nanoseconds;
     offer.set_cost(common::step_cost(nanoseconds, offer.thread_count()));
   }

@@ -114,8 +114,11 @@ class MatMul {
     }
     if (!is_constant || !gemm::suits_dots(right.n, right.k)) offer.allow_strides(0);
     const double flops = 2 * common::hint_count(node.output(0)) * static_cast<double>(right.k);
-    offer.set_cost(common::estimate_cost(flops, common::hint_bytes(node), offer.thread_count(),
-                                         is_constant ? 0.88 : 0.8));
+    const double bytes = common::hint_bytes(node.input(0)) + common::hint_bytes(node.input(1)) +
+                         common::hint_bytes(node.output(0));
+    const double product = std::max(common::arithmetic_nanoseconds(flops, is_constant ? 0.88 : 0.8),
+                                    common::traffic_nanoseconds(bytes));
+    offer.set_cost(common::step_cost(product + epilogue_nanoseconds(node, 2), offer.thread_count()));
   }
 
   explicit MatMul(const sdk::Node& node)

@@ -1,6 +1,8 @@
 // Splits an epilogue and binds its head to the tensors of a run.
 #include "cpu/dense/product_epilogue.hpp"
 
+#include "common/cost.hpp"
+
 namespace tenon::cpu {
 namespace {
 
@@ -33,6 +35,23 @@ bool accept_operands_and_epilogue(const sdk::Node& node, size_t operands, sdk::O
   const std::string refusal = common::expression_refusal(node.expression());
   if (!refusal.empty()) offer.decline(refusal);
   return refusal.empty();
+}
+
+double epilogue_nanoseconds(const sdk::Node& node, size_t operands) {
+  if (node.expression().empty()) return 0;
+  double bytes = 0;
+  for (size_t i = operands; i < node.input_count(); ++i) {
+    if (node.has_input(i)) bytes += common::hint_bytes(node.input(i));
+  }
+  // Additions and a clamp are part of a tile's store.
+  const common::SplitEpilogue parts = common::split_epilogue(
+      node.expression(),
+      [](common::HeadOperand role, size_t /*input*/) { return role != common::HeadOperand::slope; });
+  const auto kind = parts.activation.kind;
+  const bool is_stored = kind == common::Activation::Kind::none || kind == common::Activation::Kind::clamp;
+  const sdk::Expression rest = is_stored ? sdk::Expression(parts.remainder) : node.expression();
+  const double element = rest.empty() ? 0 : common::expression_nanoseconds(rest);
+  return common::traffic_nanoseconds(bytes) + common::hint_count(node.output(0)) * element;
 }
 
 ProductEpilogue::ProductEpilogue(sdk::Expression expression, const sdk::Operands& operands,

@@ -15,6 +15,9 @@ namespace gemm = common::gemm;
 /// epilogue can be run.
 bool accept_operands_and_epilogue(const sdk::Node& node, size_t operands, sdk::Offer& offer);
 
+/// What a node's epilogue adds to its time on one core. The epilogue's inputs begin at `operands`.
+double epilogue_nanoseconds(const sdk::Node& node, size_t operands);
+
 /// The bias that the tiles can take from an epilogue.
 enum class BiasPlace : uint8_t {
   none,
