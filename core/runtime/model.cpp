@@ -41,6 +41,9 @@ Model::Model(const Reader& read, const Options& options) : seed_(options.seed) {
   }
   const Registry registry(options.plugin_folders);
   host_ = std::make_unique<Host>(options, registry.backends());
+  for (const auto& [path, reason] : registry.skipped()) {
+    host_->log(TENON_LOG_WARNING, fmt::format("{} was skipped: {}", path, reason));
+  }
   const Tiers tiers(rank_backends(registry, options), *host_);
   const Tiers folding_tiers = tiers.for_folding();
 
