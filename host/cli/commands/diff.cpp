@@ -118,10 +118,18 @@ void run_visiting(Session& session, const Visit& visit) {
   }
 }
 
+/// A value that the model does not name is called NODE%NUMBER, which is another in each schedule.
+bool is_from_model(std::string_view name) {
+  const size_t mark = name.rfind('%');
+  return mark == name.npos || !parse_number<size_t>(name.substr(mark + 1));
+}
+
 Values record_baseline(Session& baseline, const Model& subject) {
   Values values;
   for (const tenon_step* step : subject.steps()) {
-    for (const char* name : std::span(step->outputs, step->output_count)) values[name];
+    for (const char* name : std::span(step->outputs, step->output_count)) {
+      if (is_from_model(name)) values[name];
+    }
   }
   run_visiting(baseline, [&](const tenon_step&, const char* name, const tenon_tensor& tensor) {
     if (const auto found = values.find(name); found != values.end())
