@@ -6,3 +6,19 @@ target_link_libraries(tenon_core_tests PRIVATE tenon_core doctest::doctest)
 add_test(NAME core COMMAND tenon_core_tests)
 tenon_add_plugin(probe OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-plugins/probe
   SOURCES support/probe_plugin.cpp)
+
+add_executable(tenon_api_tests core/main.cpp host/api/cpp_api_test.cpp)
+target_link_libraries(tenon_api_tests PRIVATE Tenon::tenon doctest::doctest)
+target_compile_definitions(tenon_api_tests PRIVATE
+  DIGITS_MODEL="${PROJECT_SOURCE_DIR}/scripts/digits/digits.onnx")
+add_test(NAME api COMMAND tenon_api_tests)
+
+# It replaces malloc, as a sanitiser does too.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  add_executable(tenon_count_allocations host/api/count_allocations.cpp)
+  target_link_libraries(tenon_count_allocations PRIVATE Tenon::tenon)
+  set_target_properties(tenon_count_allocations PROPERTIES ENABLE_EXPORTS ON)
+endif()
+
+tenon_add_plugin(faulty OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-plugins/faulty
+  SOURCES host/cli/faulty_plugin.cpp)

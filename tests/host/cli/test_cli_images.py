@@ -1,0 +1,114 @@
+"""Pictures as inputs of `tenon run`, compared with what Pillow makes of them."""
+
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+from support.graphs import make_model, node
+from support.programs import cli, cli_error, write
+
+ORIENTATION_TAG = 0x0112
+
+
+@pytest.fixture
+def picture():
+    """Smooth enough for JPEG, and unlike each of its own mirror images."""
+    y, x = np.mgrid[:24, :40]
+    return Image.fromarray(np.dstack([x * 6, y * 10, 250 - x * 3 - y * 4]).astype(np.uint8))
+
+
+def call(path, shape, *flags, dtype=np.float32):
+    like = {"x": np.zeros((), dtype)}
+    model = make_model([node("Identity", "x")], like, shapes={"x": shape})
+    model_path = write(path.parent / "echo.onnx", model)
+    return ["run", model_path, "--input", path, "--output", path.parent, *flags]
+
+
+def load(path, shape, *flags, dtype=np.float32):
+    cli(*call(path, shape, *flags, dtype=dtype))
+    return np.load(path.parent / "output_0.npy")
+
+
+def load_pixels(path, shape=(None, None, 3), *flags):
+    return load(path, shape, "--scale", 1, *flags)
+
+
+def save(image, path, **options):
+    image.save(path, **options)
+    return path
+
+
+def test_layout_follows_the_input(picture, tmp_path):
+    path = save(picture, tmp_path / "été 1.PNG")
+    pixels = np.asarray(picture)
+    planes = pixels.transpose(2, 0, 1)
+    np.testing.assert_allclose(load(path, ["n", 3, 24, 40]), planes[None] / 255, rtol=1e-6)
+    np.testing.assert_allclose(load(path, None), planes[None] / 255, rtol=1e-6)
+    np.testing.assert_array_equal(load(path, [1, 24, 40, 3], dtype=np.uint8), pixels[None])
+    np.testing.assert_array_equal(load_pixels(path, [None] * 3, "--layout", "nhwc"), pixels)
+    assert load(path, [1, 3, None, None], "--shape", "x=1x3x5x7").shape == (1, 3, 5, 7)
+
+
+def test_normalisation_is_per_channel_after_the_swap(picture, tmp_path):
+    flags = ["--bgr", "--scale", "0.5", "--mean", "1,-2,3", "--std", "4"]
+    actual = load(save(picture, tmp_path / "p.png"), [24, 40, 3], *flags)
+    np.testing.assert_allclose(actual, (np.asarray(picture)[..., ::-1] * 0.5 - [1, -2, 3]) / 4)
+
+
+@pytest.mark.parametrize("mode", ["L", "LA", "P", "RGBA", "1"])
+def test_any_kind_of_png_becomes_rgb(mode, picture, tmp_path):
+    stored = picture.convert(mode)
+    actual = load_pixels(save(stored, tmp_path / "p.png"))
+    np.testing.assert_array_equal(actual, np.asarray(stored.convert("RGB")))
+
+
+def test_colour_becomes_grey(picture, tmp_path):
+    actual = load_pixels(save(picture, tmp_path / "p.png"), [24, 40])
+    np.testing.assert_allclose(actual, np.asarray(picture.convert("L")), atol=2)
+
+
+def test_sixteen_bits_are_kept(rng, tmp_path):
+    samples = rng.integers(0, 65536, (5, 7), np.uint16)
+    actual = load(save(Image.fromarray(samples), tmp_path / "p.png"), [1, 1, 5, 7])
+    np.testing.assert_allclose(actual[0, 0], samples / 65535, rtol=1e-6)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize(("name", "endian"), [("p.jpg", ">"), ("p.JPEG", "<"), ("p.png", ">")])
+def test_exif_orientation_is_applied(orientation, name, endian, picture, tmp_path):
+    exif = Image.Exif()
+    exif.endian = endian
+    exif[ORIENTATION_TAG] = orientation
+    path = save(picture, tmp_path / name, exif=exif, quality=95, subsampling=0)
+    with Image.open(path) as stored:
+        expected = np.asarray(ImageOps.exif_transpose(stored))
+    np.testing.assert_allclose(load_pixels(path), expected, atol=3)
+
+
+@pytest.mark.parametrize(("width", "height"), [(13, 9), (64, 50)])
+def test_resizing_is_bilinear_and_averages(width, height, rng, tmp_path):
+    noise = Image.fromarray(rng.integers(0, 256, (24, 40, 3), np.uint8))
+    actual = load_pixels(save(noise, tmp_path / "p.png"), [height, width, 3])
+    expected = np.asarray(noise.resize((width, height), Image.Resampling.BILINEAR))
+    # The two treat the picture's edge differently.
+    np.testing.assert_allclose(actual[1:-1, 1:-1], expected[1:-1, 1:-1], atol=1.5)
+
+
+def test_a_crop_takes_the_centre(picture, tmp_path):
+    actual = load_pixels(save(picture, tmp_path / "p.png"), [12, 12, 3], "--crop", "0.5")
+    np.testing.assert_allclose(actual, np.asarray(picture)[6:18, 14:26], atol=0.01)
+
+
+@pytest.mark.parametrize("name", ["p.png", "p.jpg"])
+def test_a_truncated_picture_is_refused(name, picture, tmp_path):
+    path = save(picture, tmp_path / name)
+    path.write_bytes(path.read_bytes()[:-40])
+    message = cli_error(*call(path, [24, 40, 3]))
+    assert name in message and "cannot decode" in message
+
+
+def test_a_picture_must_suit_the_input_and_the_flags(picture, tmp_path):
+    path = save(picture, tmp_path / "p.png")
+    assert "1x16x8x8" in cli_error(*call(path, [1, 16, 8, 8]))
+    for flags in (["--mean", "1,2"], ["--std", "0"], ["--crop", "2"], ["--layout", "round"]):
+        assert flags[0] in cli_error(*call(path, [24, 40, 3], *flags), status=2)
