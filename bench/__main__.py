@@ -10,6 +10,7 @@ from pathlib import Path
 
 from . import chart, lengths, memory, networks, peak, report, runtimes, speed, workloads
 from .runtimes import tenon_runner
+from .zoo import files as zoo_files
 
 TASKS = """tasks:
   speed    Tenon beside its peers on each model (the default)
@@ -19,6 +20,7 @@ TASKS = """tasks:
   lengths  MiniLM's memory after 500 lengths, against the longest alone
   all      all of the above
   export   only make and cache the models and the peers' conversions of them
+  zoo      only check Tenon against ONNX Runtime on BERT, GPT-2, ViT, Whisper, DETR, SSDLite, Piper
 """
 MEASUREMENTS = ("speed", "peak", "memory", "unseen", "lengths")
 
@@ -35,6 +37,7 @@ def parse_arguments() -> argparse.Namespace:
         default=workloads.DEFAULT_NAMES,
         help=f"{', '.join(networks.NAMES)}, minilm_LENGTH, matmul_MxKxN, files or case folders",
     )
+    add("--zoo-models", nargs="+", default=zoo_files.NAMES, choices=zoo_files.NAMES, metavar="NAME")
     add("--peers", nargs="*", default=runtimes.PEERS, choices=runtimes.PEERS)
     add("--threads", nargs="+", type=int, default=[1, 2])
     add("--batch", type=int, default=1)
@@ -45,8 +48,10 @@ def parse_arguments() -> argparse.Namespace:
     add("--quick", action="store_true", help="3 rounds, and 20 lengths in place of 500")
     add("--output", type=Path, metavar="DIR", help="for results.md, results.json and speed.svg")
     arguments = parser.parse_args()
-    if unknown := set(arguments.tasks) - {*MEASUREMENTS, "all", "export"}:
+    if unknown := set(arguments.tasks) - {*MEASUREMENTS, "all", "export", "zoo"}:
         parser.error(f"no such task: {', '.join(sorted(unknown))}")
+    if "zoo" in arguments.tasks and len(arguments.tasks) > 1:
+        parser.error("zoo goes with no other task")
     if min(arguments.rounds, arguments.batch, arguments.size, *arguments.threads) < 1:
         parser.error("rounds, batch, size and threads must be 1 or more")
     return arguments
@@ -99,6 +104,10 @@ def main() -> int:
     arguments = parse_arguments()
     tasks = set(arguments.tasks) | set(MEASUREMENTS if "all" in arguments.tasks else ())
     tenon_runner.Runner.options = {"backends": arguments.backends, "tune": arguments.tune}
+    if tasks == {"zoo"}:
+        from .zoo.check import check_all
+
+        return int(not check_all(arguments.zoo_models, tenon_runner.Runner.options))
     names = [] if tasks == {"export"} else ["tenon", *arguments.peers]
     results = report.Results(
         command=shlex.join(["scripts/bench", *sys.argv[1:]]),

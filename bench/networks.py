@@ -19,7 +19,7 @@ NAMES = (*TRAINED, *UNTRAINED)
 IMAGE_SIZE = 224
 
 
-def _calibrate(network: Any) -> None:
+def calibrate(network: Any, size: int = IMAGE_SIZE) -> None:
     """Gives each BatchNorm its input's real statistics, so that activations keep a sane scale.
 
     Without them the signal dies away: outputs would agree whatever the kernels did, and denormal
@@ -35,7 +35,7 @@ def _calibrate(network: Any) -> None:
             module.momentum = None
             module.train()
     with torch.no_grad():
-        network(torch.randn(4, 3, IMAGE_SIZE, IMAGE_SIZE))
+        network(torch.randn(4, 3, size, size))
 
 
 def build(name: str) -> Any:
@@ -50,7 +50,7 @@ def build(name: str) -> Any:
 
     torch.manual_seed(0)
     network = torchvision.models.get_model(UNTRAINED[name])
-    _calibrate(network)
+    calibrate(network)
     return network.eval()
 
 
