@@ -142,10 +142,6 @@ void check_named_types(const Attributes& attributes) {
 
 }  // namespace
 
-std::span<const std::string_view> standard_ops() {
-  return names;
-}
-
 bool is_supported(std::string_view standard_op) {
   return std::binary_search(names.begin(), names.end(), standard_op) &&
          (find_builtin_op(standard_op) != nullptr ||

@@ -1,8 +1,6 @@
 // The ops of ONNX's standard domain.
 #pragma once
 
-#include <span>
-
 #include "core/import/onnx/call.hpp"
 
 namespace tenon::core::onnx {
@@ -10,9 +8,7 @@ namespace tenon::core::onnx {
 /// A later opset may give any op another meaning, so it is refused.
 inline constexpr int64_t newest_opset = 27;
 
-/// In order of name, supported or not. The core's own ops, such as Raster, are not among them.
-std::span<const std::string_view> standard_ops();
-
+/// False for the core's own ops, such as Raster.
 bool is_supported(std::string_view standard_op);
 /// For an op that is not supported: the reason, or "" if it is only unknown.
 std::string_view refusal_of(std::string_view domain, std::string_view op);

@@ -25,13 +25,16 @@ RANDOM = {name for name in CASES if name.startswith(("bernoulli", "training_drop
     "training_dropout_zero_ratio",
     "training_dropout_zero_ratio_mask",
 }
+FAST_OPS = {"Conv", "ConvTranspose", "MatMul", "Pool", "Resize"}
+# The float32 cases of those ops that the fast kernels decline.
+LEFT_TO_REFERENCE = ("lppool", "maxpool_with_argmax", "resize_tf_crop_and_resize")
 
 
-def read_table(file_name: str) -> dict[str, str]:
-    """A line in brackets gives the text for the cases that follow it."""
+def read_refusals() -> dict[str, str]:
+    """A line in brackets gives the message of the cases that follow it."""
     table = {}
     text = ""
-    for line in Path(__file__).with_name(file_name).read_text().splitlines():
+    for line in Path(__file__).with_name("refused_cases.txt").read_text().splitlines():
         if line.startswith("["):
             text = line[1:-1]
         elif line and not line.startswith("#"):
@@ -39,7 +42,7 @@ def read_table(file_name: str) -> dict[str, str]:
     return table
 
 
-REFUSED = read_table("refused_cases.txt")
+REFUSED = read_refusals()
 
 
 def read_tensors(folder: Path, kind: str) -> list[onnx.TensorProto]:
@@ -71,9 +74,19 @@ def check_run(name: str, way: str, model: tenon.Model, inputs: list[np.ndarray],
         raise
 
 
+def check_fast_kernels(name: str, model: tenon.Model) -> None:
+    slow = [
+        step
+        for step in model.steps()
+        if step.op in FAST_OPS and (step.dtype, step.backend) == ("float32", "reference")
+    ]
+    assert not slow or name.startswith(LEFT_TO_REFERENCE), slow
+
+
 def check_case(name: str) -> None:
     path = CASES[name] / "model.onnx"
     model = tenon.Model(path, threads=1)
+    check_fast_kernels(name, model)
     plain = tenon.Model(path, threads=1, backends="reference", strict=True, simplify=False)
     for folder in sorted(CASES[name].glob("test_data_set_*")):
         tensors = read_tensors(folder, "input")
@@ -85,6 +98,7 @@ def check_case(name: str) -> None:
         if len(inputs) > 1:
             names = [port.name for port in model.inputs]
             fixed = tenon.Model(with_constants(path, names[1:], tensors[1:]), threads=1)
+            check_fast_kernels(name, fixed)
             check_run(name, "constants for all inputs but the first", fixed, inputs[:1], expected)
 
 
