@@ -43,37 +43,45 @@ Term grouped_matmul(const Lowering& g, const Term& a, const Term& b, bool transp
 }
 
 /// attn_mask as a summand that is as long as the keys.
-Term mask_bias(const Lowering& g, const Term& scores) {
+Term mask_bias(const Lowering& g, const Term& q, const Term& keys) {
   const Term mask = g.input(3);
-  const DType dtype = scores.dtype();
+  const DType dtype = wide_dtype(q.dtype());
   require_least_rank(mask.facts(), 1, "the mask");
-  Term bias =
-      mask.dtype() == TENON_BOOL ? select(mask, cast(0, dtype), -infinity) : cast(mask, dtype);
-  bias = g.compute(bias);
-  if (known_dim(mask, -1) != known_dim(scores, 3)) {
-    const Term missing = maximum(g.dim(scores, 3) - g.dim(mask, -1), 0);
+  Term bias = g.compute(mask.dtype() == TENON_BOOL ? select(mask, cast(0, dtype), -infinity)
+                                                   : cast(mask, dtype));
+  if (known_dim(mask, -1) != known_dim(keys, 2)) {
+    const Term missing = maximum(g.dim(keys, 2) - g.dim(mask, -1), 0);
     bias = g.op("Pad", {bias, g.list({0, missing}), cast(-infinity, dtype), g.list({-1})});
   }
-  require_broadcasts_to(bias.facts().shape, scores.facts().shape, "the mask");
+  Shape scores = q.facts().shape;
+  scores[3] = known_dim(keys, 2);
+  require_broadcasts_to(bias.facts().shape, scores, "the mask");
   return bias;
 }
 
 /// All that is added to the scores; absent if nothing is.
-Term attention_bias(const Lowering& g, const Term& scores) {
-  Term bias = g.input(3).present() ? mask_bias(g, scores) : Term();
-  const auto allow_only = [&](const Term& allowed) {
-    bias = select(allowed, bias.present() ? bias : cast(0, scores.dtype()), -infinity);
+Term attention_bias(const Lowering& g, const Term& q, const Term& keys) {
+  Term bias = g.input(3).present() ? mask_bias(g, q, keys) : Term();
+  const auto allow_keys_before = [&](const Term& end) {
+    const Term otherwise = bias.present() ? bias : cast(0, wide_dtype(q.dtype()));
+    bias = select(g.range(g.dim(keys, 2)) < end, otherwise, -infinity);
   };
   if (g.attributes().flag("is_causal")) {
     const Term past_length = g.input(4).present() ? g.dim(g.input(4), 2) : 0;
-    allow_only(g.positions(scores, 3) <= g.positions(scores, 2) + past_length);
+    allow_keys_before(g.positions(q, 2) + (past_length + 1));
   }
   if (g.input(6).present()) {
     constexpr std::string_view role = "nonpad_kv_seqlen";
-    const Term lengths = g.with_shape(g.index_input(6, role), {known_dim(scores, 0)}, role);
-    allow_only(g.positions(scores, 3) < g.along(lengths, scores, 0));
+    allow_keys_before(g.along(g.with_shape(g.index_input(6, role), {known_dim(q, 0)}, role), q, 0));
   }
   return g.compute(bias);
+}
+
+/// Whether the bias hides every key from a query; absent if it cannot. Such a query gets zeros,
+/// since a NaN would spread to every token of the next layer.
+Term sees_nothing(const Lowering& g, const Term& bias) {
+  if (!g.input(3).present() && !g.input(6).present()) return {};
+  return g.compute(equal(g.reduce("max", bias, -1), -infinity));
 }
 
 Term attention_weights(const Lowering& g, const Term& scores) {
@@ -103,19 +111,18 @@ Terms lower_attention(const Lowering& g) {
   const Term keys = after_past(g, g.input_like(4, 1, "past_key"), k, "past_key");
   const Term values = after_past(g, g.input_like(5, 2, "past_value"), v, "past_value");
 
-  const Term products = grouped_matmul(g, q, keys, true);
-  const Term scores =
-      products * (attributes.has("scale") ? attributes.real("scale") : default_scale(g, q));
+  // These come first so that they can be the products' epilogues.
+  const Term scale = attributes.has("scale") ? attributes.real("scale") : default_scale(g, q);
+  const Term bias = attention_bias(g, q, keys);
+  const Term blind = sees_nothing(g, bias);
+
+  const Term scores = grouped_matmul(g, q, keys, true) * scale;
   const double cap = attributes.real("softcap");
   const Term capped = cap > 0 ? tanh(scores / cap) * cap : scores;
-  const Term bias = attention_bias(g, products);
   const Term biased = bias.present() ? capped + bias : capped;
   const Term weights = attention_weights(g, biased);
   Term y = grouped_matmul(g, g.compute(cast(weights, wide_dtype(v.dtype()))), values, false);
-  if (g.input(3).present() || g.input(6).present()) {
-    // A query that may see no key gets zeros: a NaN would spread to every token of the next layer.
-    y = select(g.compute(equal(g.reduce("max", bias, -1), -infinity)), 0, y);
-  }
+  if (blind.present()) y = select(blind, 0, y);
   y = cast(y, q.dtype());
   if (is_packed(g, "q_num_heads")) y = merge_heads(g, g.transpose(y, {0, 2, 1, 3}));
   const Terms stages = {scores, capped, biased, weights};

@@ -45,8 +45,9 @@ Terms lower_gemm(const Lowering& g) {
 
   const Term left = g.attributes().flag("transA") ? g.transpose(a, {1, 0}) : a;
   Term y = scaled(cast(g.matmul(left, b, g.attributes().flag("transB")), dtype), alpha);
-  if (g.input(2).present() && beta != 0)
+  if (g.input(2).present() && beta != 0) {
     y = g.op("Add", {y, scaled(cast(g.input(2), dtype), beta)});
+  }
   return {cast(y, a.dtype())};
 }
 

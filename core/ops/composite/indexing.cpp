@@ -49,8 +49,9 @@ Terms lower_compress(const Lowering& g) {
   const Term condition =
       g.with_rank(g.input(1, Domain::bools, "the condition"), 1, "the condition");
   const Term chosen = g.squeeze(g.op("NonZero", {condition}), {0});
-  if (g.attributes().has("axis"))
+  if (g.attributes().has("axis")) {
     return {g.gather(g.input(0), g.attributes().integer("axis"), chosen)};
+  }
   return {g.gather(g.reshape(g.input(0), {-1}), 0, chosen)};
 }
 
@@ -76,7 +77,7 @@ Terms lower_reverse_sequence(const Lowering& g) {
 
 Terms lower_tensor_scatter(const Lowering& g) {
   const Term cache = g.input(0);
-  const Term update = g.input_like(1, 0, "the update");
+  Term update = g.input_like(1, 0, "the update");
   const int64_t axis = g.attributes().integer("axis");
   const bool circular = g.attributes().choice("mode", {"linear", "circular"}) == 1;
   if (cache.facts().ranked) {
@@ -84,7 +85,7 @@ Terms lower_tensor_scatter(const Lowering& g) {
     const size_t index = normalise_axis(axis, shape.size());
     if (index == 0) invalid("the sequence axis must not be the batch axis");
     shape[index] = Dim::unknown();
-    require_shape(update.facts(), shape, "the update");
+    update = g.with_shape(update, shape, "the update");
   }
   if (known_dim(update, axis).value_or(0) > known_dim(cache, axis).value_or(INT64_MAX)) {
     invalid("the update is longer than the cache");

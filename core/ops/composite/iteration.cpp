@@ -59,8 +59,9 @@ Term common_length(const Lowering& g, const Terms& lengths) {
 Dims per_operand(const Attributes& attributes, std::string_view name, size_t count) {
   const Dims& given = attributes.integers(name);
   if (given.empty()) return Dims(count);
-  if (given.size() != count)
+  if (given.size() != count) {
     invalid("{} has {} values but must have {}", name, given.size(), count);
+  }
   return given;
 }
 
@@ -94,16 +95,16 @@ Terms lower_scan(const Lowering& g) {
   for (size_t i = 0; i < scanned; ++i) lengths.push_back(g.dim(g.input(states + i), input_axes[i]));
   const Term trips = common_length(g, lengths);
   const Values initial(node.inputs.begin(), node.inputs.begin() + static_cast<ptrdiff_t>(states));
-  const Values results = counted_loop(
-      g, trips, initial, [&](const Lowering& inner, const Term& trip, const Values& current) {
-        Values inputs = node.inputs;
-        std::copy(current.begin(), current.end(), inputs.begin());
-        for (size_t i = 0; i < scanned; ++i) {
-          const Term index = reversed_inputs[i] != 0 ? -1 - trip : trip;
-          inputs[states + i] = inner.gather(inputs[states + i], input_axes[i], index).value();
-        }
-        return inner.builder().splice(body, inputs);
-      });
+  const auto step = [&](const Lowering& inner, const Term& trip, const Values& current) {
+    Values inputs = node.inputs;
+    std::copy(current.begin(), current.end(), inputs.begin());
+    for (size_t i = 0; i < scanned; ++i) {
+      const Term index = reversed_inputs[i] != 0 ? -1 - trip : trip;
+      inputs[states + i] = inner.gather(inputs[states + i], input_axes[i], index).value();
+    }
+    return inner.builder().splice(body, inputs);
+  };
+  const Values results = counted_loop(g, trips, initial, step);
 
   Terms outputs(results.begin(), results.end());
   for (size_t i = 0; i < stacked; ++i) {
@@ -130,18 +131,16 @@ Terms lower_sequence_map(const Lowering& g) {
   for (const ValuePtr& output : body.outputs) {
     empty.push_back(g.op("SequenceEmpty", {}, {{"dtype", output->dtype()}}).value());
   }
-  const Values results =
-      counted_loop(g, common_length(g, lengths), empty,
-                   [&](const Lowering& inner, const Term& trip, const Values& collected) {
-                     Values inputs = node.inputs;
-                     for (const size_t i : mapped)
-                       inputs[i] = inner.op("SequenceAt", {inputs[i], trip}).value();
-                     Values outputs = inner.builder().splice(body, inputs);
-                     for (size_t i = 0; i < outputs.size(); ++i) {
-                       outputs[i] = inner.op("SequenceInsert", {collected[i], outputs[i]}).value();
-                     }
-                     return outputs;
-                   });
+  const auto step = [&](const Lowering& inner, const Term& trip, const Values& collected) {
+    Values inputs = node.inputs;
+    for (const size_t i : mapped) inputs[i] = inner.op("SequenceAt", {inputs[i], trip}).value();
+    Values outputs = inner.builder().splice(body, inputs);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      outputs[i] = inner.op("SequenceInsert", {collected[i], outputs[i]}).value();
+    }
+    return outputs;
+  };
+  const Values results = counted_loop(g, common_length(g, lengths), empty, step);
   return {results.begin(), results.end()};
 }
 

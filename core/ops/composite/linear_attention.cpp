@@ -80,7 +80,7 @@ Terms lower_causal_conv(const Lowering& g) {
   const Term x = g.with_rank(g.input(0, Domain::floats, "the input"), 3, "the input");
   const Term weight = g.with_shape(g.input_like(1, 0, "the weight"),
                                    {known_dim(x, 1), 1, Dim::unknown()}, "the weight");
-  const Dim channels = known_dim(weight, 0).known() ? known_dim(weight, 0) : known_dim(x, 1);
+  const Dim channels = known_dim(x, 1).known() ? known_dim(x, 1) : known_dim(weight, 0);
   Term past = g.with_shape(g.input_like(3, 0, "past_state"),
                            {known_dim(x, 0), channels, known_dim(weight, 2) - 1}, "past_state");
   if (!past.present()) past = g.fill(x.dtype(), 0, {g.shape(x, 0, 2), g.dim(weight, 2) - 1});

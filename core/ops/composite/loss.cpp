@@ -10,8 +10,9 @@ Term likelihood_loss(const Lowering& g, const Term& log_probabilities) {
   const Term x = g.input(0);
   require_least_rank(x.facts(), 2, "the input");
   Term targets = g.index_input(1, "the target");
-  if (x.facts().ranked)
+  if (x.facts().ranked) {
     targets = g.with_shape(targets, without_axis(x.facts(), 1).shape, "the target");
+  }
   const Term weights =
       g.with_shape(g.input_like(2, 0, "the weight"), {known_dim(x, 1)}, "the weight");
 

@@ -55,9 +55,33 @@ Term Lowering::with_rank(const Term& x, size_t rank, std::string_view role) cons
   return x;
 }
 
+Term Lowering::find_dim(Dim wanted) const {
+  if (wanted.known()) return wanted.value();
+  for (const ValuePtr& value : node_->inputs) {
+    if (!value) continue;
+    const Shape& shape = value->facts.shape;
+    const auto found = std::find(shape.begin(), shape.end(), wanted);
+    if (found != shape.end()) return dim(value, found - shape.begin());
+  }
+  return {};
+}
+
 Term Lowering::with_shape(const Term& x, const Shape& shape, std::string_view role) const {
-  if (x.present()) require_shape(x.facts(), shape, role);
-  return with_rank(x, shape.size(), role);
+  if (!x.present()) return x;
+  require_shape(x.facts(), shape, role);
+  const Term ranked = with_rank(x, shape.size(), role);
+  if (ranked.facts().constant) return ranked;
+  // What cannot be checked yet is left to a Reshape, which fails the plan and copies nothing.
+  Terms dims(shape.size());
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (ranked.facts().shape[axis] != shape[axis]) dims[axis] = find_dim(shape[axis]);
+  }
+  if (std::none_of(dims.begin(), dims.end(), std::mem_fn(&Term::present))) return ranked;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (!dims[axis].present()) dims[axis] = dim(ranked, static_cast<int64_t>(axis));
+  }
+  const Term checked = reshape(ranked, dims);
+  return ranked.facts().is_static() ? reshape(checked, {this->shape(ranked)}) : checked;
 }
 
 Term Lowering::scalar(const Term& x, std::string_view role) const {

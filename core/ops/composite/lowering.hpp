@@ -75,6 +75,8 @@ class Lowering {
   Terms scan(const Terms& states, const Terms& sequences, bool backwards, const Step& step) const;
 
  private:
+  /// A dimension that is a number or that one of the node's inputs has; else absent.
+  Term find_dim(Dim wanted) const;
   Values compute_all(const Terms& terms) const;
 
   Builder* builder_;

@@ -137,6 +137,8 @@ Terms lower_group(const Lowering& g) {
 
 // ---- BatchNormalization ------------------------------------------------------------------------
 
+constexpr std::array batch_roles = {"the scale", "the bias", "the mean", "the variance"};
+
 void batch_types(RuleContext& context) {
   for (size_t i = 0; i < 5; ++i) context.require_float(i);
   for (const size_t i : {1, 2}) {
@@ -150,9 +152,9 @@ void batch_types(RuleContext& context) {
 void batch_shapes(RuleContext& context) {
   require_least_rank(context.input(0), 1, "the input");
   const Dim channels = context.rank(0) == 1 ? 1 : context.shape(0)[1];
-  constexpr std::array roles = {"the scale", "the bias", "the mean", "the variance"};
-  for (size_t i = 0; i < roles.size(); ++i)
-    require_shape(context.input(i + 1), {channels}, roles.at(i));
+  for (size_t i = 0; i < batch_roles.size(); ++i) {
+    require_shape(context.input(i + 1), {channels}, batch_roles.at(i));
+  }
   context.set_shape(0, context.shape(0));
   for (const size_t i : {1, 2}) context.set_shape(i, context.shape(i + 2));
 }
@@ -161,8 +163,12 @@ Terms lower_batch(const Lowering& g) {
   const Term x = g.input(0);
   const bool one_channel = x.facts().ranked && x.facts().rank() == 1;
   const DType wide = wide_dtype(x.dtype());
-  Term mean = cast(g.input(3), wide);
-  Term variance = cast(g.input(4), wide);
+  const auto parameter = [&](size_t i) {
+    const Dim channels = one_channel ? 1 : known_dim(x, 1);
+    return cast(g.with_shape(g.input(i), {channels}, batch_roles.at(i - 1)), wide);
+  };
+  Term mean = parameter(3);
+  Term variance = parameter(4);
   Terms results(3);
   if (g.attributes().flag("training_mode")) {
     const Term channels = one_channel ? 1 : g.dim(x, 1);
@@ -170,15 +176,15 @@ Terms lower_batch(const Lowering& g) {
     const Moments batch = moments(g, runs, g.list({0, 2}));
     const double momentum = g.attributes().real("momentum");
     const auto blend = [&](size_t i, const Term& current) {
-      return cast(cast(g.input(i), wide) * momentum + current * (1 - momentum), g.input(i).dtype());
+      return cast(parameter(i) * momentum + current * (1 - momentum), g.input(i).dtype());
     };
     mean = g.squeeze(batch.mean, {0, 2});
     variance = g.squeeze(batch.variance, {0, 2});
     results[1] = blend(3, mean);
     results[2] = blend(4, variance);
   }
-  const Term factor = g.compute(cast(g.input(1), wide) / sqrt(variance + epsilon(g)));
-  const Term shift = cast(g.input(2), wide) - mean * factor;
+  const Term factor = g.compute(parameter(1) / sqrt(variance + epsilon(g)));
+  const Term shift = parameter(2) - mean * factor;
   const int64_t axis = one_channel ? 0 : 1;
   results[0] = cast(widen(x) * g.along(factor, x, axis) + g.along(shift, x, axis), x.dtype());
   return results;

@@ -43,12 +43,11 @@ Term linear_parameter(const Lowering& g, const Term& parameter, std::string_view
     return per_axis(g, parameter, x, axis, role);
   }
   const int64_t block = count_attribute(g.attributes(), "block_size");
-  if (x.facts().ranked) {
-    Shape blocks = x.facts().shape;
-    blocks[normalise_axis(axis, blocks.size())] = ceil_div(known_dim(x, axis), block);
-    require_shape(parameter.facts(), blocks, role);
-  }
-  return g.gather(parameter, axis, g.range(g.dim(x, axis)) / block);
+  const Term blocks = g.range(g.dim(x, axis)) / block;
+  if (!x.facts().ranked) return g.gather(parameter, axis, blocks);
+  Shape shape = x.facts().shape;
+  shape[normalise_axis(axis, shape.size())] = ceil_div(known_dim(x, axis), block);
+  return g.gather(g.with_shape(parameter, shape, role), axis, blocks);
 }
 
 /// The dtype that an attribute names, where 0 stands for `otherwise`.

@@ -135,8 +135,8 @@ Terms run_direction(const Lowering& g, const Family& family, const Term& x, int6
     initial.push_back(given.present() ? g.reshape(given, shape) : g.fill(x.dtype(), 0, shape));
   }
   Terms sequences = {project_input(g, x, direction, cell)};
-  const Term lengths =
-      g.with_rank(g.index_input(lengths_input, "sequence_lens"), 1, "sequence_lens");
+  const Term lengths = g.with_shape(g.index_input(lengths_input, "sequence_lens"),
+                                    {known_dim(x, 1)}, "sequence_lens");
   if (lengths.present()) {
     sequences.push_back(g.positions(x, 0) < g.along(g.below(lengths, g.dim(x, 0) + 1), x, 1));
   }

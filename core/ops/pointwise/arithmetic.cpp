@@ -95,8 +95,9 @@ Op clip_op() {
 }  // namespace
 
 void add_arithmetic_ops(Ops& ops) {
-  for (const auto& [op, domain, opcode] : instructions)
+  for (const auto& [op, domain, opcode] : instructions) {
     ops.push_back(opcode_op(op, domain, opcode));
+  }
   ops.push_back(variadic_op("Sum", TENON_OP_ADD));
   ops.push_back(variadic_op("Min", TENON_OP_MIN));
   ops.push_back(variadic_op("Max", TENON_OP_MAX));

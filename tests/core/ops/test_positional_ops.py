@@ -75,6 +75,7 @@ def test_affine_grid(rng, size, align_corners):
     single("AffineGrid", theta, ints(*size), align_corners=align_corners).check(fixed=[1])
 
 
+@pytest.mark.filterwarnings("ignore:divide by zero")
 @pytest.mark.parametrize("op", ["NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"])
 @pytest.mark.parametrize("reduction", ["none", "sum", "mean"])
 def test_an_ignored_target_costs_nothing_even_at_minus_infinity(rng, op, reduction):
@@ -130,3 +131,19 @@ INDICES = X.astype(np.int64)
 )
 def test_malformed_nodes(op, cause):
     op.check_refused(cause)
+
+
+@pytest.mark.parametrize(
+    "op",
+    [
+        single("NegativeLogLikelihoodLoss", X, INDICES[:1, 0]),
+        single("ReverseSequence", X, ints(1)),
+        single("TensorScatter", X, X[:1]),
+        single("BatchNormalization", X, X[0, :, 0], X[0, :, 0], X[0, :, 0], X[0, :1, 0]),
+    ],
+)
+def test_a_mismatch_that_only_a_run_shows_fails_the_run(op):
+    shapes = {name: [None] * array.ndim for name, array in op.inputs.items()}
+    session = tenon.Session(tenon.Model(op.model(shapes=shapes)))
+    with pytest.raises(tenon.Error, match=op.node.op_type):
+        session.run(op.inputs)
