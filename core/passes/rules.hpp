@@ -21,6 +21,8 @@ Replacement gather_as_slice(Rewriter& rewriter, Node& node);
 Rewriter::Rule read_dimensions_at_source();
 Rewriter::Rule merge_repeats();
 
+Replacement unflatten_product(Rewriter& rewriter, Node& node);
+Replacement scale_after_product(Rewriter& rewriter, Node& node);
 Replacement fold_channel_affine(Rewriter& rewriter, Node& node);
 Replacement fold_zero_pad(Rewriter& rewriter, Node& node);
 Replacement fold_transpose(Rewriter& rewriter, Node& node);

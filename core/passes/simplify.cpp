@@ -42,6 +42,7 @@ void simplify(Graph& graph, Workspace& workspace) {
   propagate(graph, workspace);
   Rewriter::apply(graph, workspace, read_dimensions_at_source());
   Rewriter::apply(graph, workspace, first_of({drop_unused_captures, merge_repeats()}));
+  Rewriter::apply(graph, workspace, first_of({unflatten_product, scale_after_product}));
   Rewriter::apply(graph, workspace,
                   first_of({recognise_gelu, recognise_norm, fold_channel_affine, fold_zero_pad,
                             fold_transpose}));

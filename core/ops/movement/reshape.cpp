@@ -16,15 +16,16 @@ void takes_int64_list(RuleContext& context) {
 }
 
 // A symbol in Reshape's request is not simply the output's dimension: in some run it may be -1, or
-// a 0 that copies the input's dimension. It is taken at its word on either of two proofs:
+// a 0 that copies the input's dimension. Any of three things proves that it is not -1:
 //
+// - It is marked as a size.
 // - It is a positive multiple of a product of the input's dimensions.
 // - The whole request multiplies to the input's count. With a -1 the product would be negative.
 //
-// Either way it is not -1, and it is 0 only if the input is empty. What is left is an empty input
-// whose dimension at that position is not 0; refuse_surprising_copy fails that run, so the facts
-// hold in every run that succeeds. With allowzero, it is enough that a symbol is not negative. Any
-// other symbol gives a symbol of its own.
+// Such a symbol is taken at its word. What is left is a size that comes out as 0 where the input's
+// dimension is not 0. A model that computes a size does not mean that copy, and
+// refuse_surprising_copy fails the run, so the facts hold in every run that succeeds. Any other
+// symbol gives a symbol of its own.
 
 bool is_multiple_of_dimensions(Dim dim, const Shape& shape) {
   constexpr size_t most_symbols = 6;
@@ -49,9 +50,9 @@ void refuse_surprising_copy(const RuleContext& context, size_t axis) {
   const Facts& promised = context.node().outputs[0]->facts;
   const auto& request = context.node().inputs[1]->facts.elements;
   if (!request || !promised.ranked || (*request)[axis].known()) return;
-  if (promised.shape[axis] != (*request)[axis] || product(context.shape(0)) != 0) return;
+  if (promised.shape[axis] != (*request)[axis]) return;
   unsupported(
-      "dimension {} of the new shape is computed as 0, which would copy the {} of the empty input "
+      "dimension {} of the new shape is computed as 0, which would copy the {} of the input "
       "{}; export the model with allowzero",
       axis, context.shape(0)[axis].value(), to_string(context.shape(0)));
 }
@@ -78,13 +79,12 @@ Shape with_copied_dimensions(const RuleContext& context, Shape request) {
 AxisList replace_doubtful(const RuleContext& context, Shape& request) {
   const Shape& input = context.shape(0);
   if (all_known(request) || product(request) == product(input)) return {};
-  const bool allows_zero = context.attributes().flag("allowzero");
-  Dim identity = allows_zero ? 1 : 0;
+  Dim identity = context.attributes().integer("allowzero");
   for (const Dim dim : input) identity = Dim::opaque("reshape from", {identity, dim});
   for (const Dim dim : request) identity = Dim::opaque("reshape to", {identity, dim});
   AxisList doubtful;
   for (size_t axis = 0; axis < request.size(); ++axis) {
-    if (request[axis].known() || (allows_zero && request[axis].is_size())) continue;
+    if (request[axis].known() || request[axis].is_size()) continue;
     if (is_multiple_of_dimensions(request[axis], input)) continue;
     request[axis] = Dim::opaque("reshape", {identity, static_cast<int64_t>(axis)});
     doubtful.push_back(axis);

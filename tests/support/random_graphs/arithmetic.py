@@ -183,6 +183,17 @@ def dense(draft: Draft, x: Value) -> Value:
     return with_tail(draft, y)
 
 
+def flattened_dense(draft: Draft, x: Value) -> Value:
+    require(x.rank > 2 and least(product(x.shape)) > 0 and most(x.shape[-1]) <= 200)
+    rows = draft.add("Flatten", (product(x.shape[:-1]), x.shape[-1]), x, axis=-1)
+    outputs = draft.dice.choice(CHANNELS)
+    weights = draft.operand((x.shape[-1], outputs), most(x.shape[-1]) ** -0.5)
+    y = draft.add("Gemm", (rows.shape[0], outputs), rows, weights, draft.weights((outputs,)))
+    shape = (*x.shape[:-1], outputs)
+    request = draft.listed([*moves.dims_of(draft, x)[:-1], outputs])
+    return with_tail(draft, draft.add("Reshape", shape, y, request))
+
+
 def attention(draft: Draft, x: Value) -> Value:
     require(x.rank >= 2 and least(product(x.shape)) > 0 and most(x.shape[-1]) <= 64)
     last = x.rank - 1
@@ -190,6 +201,8 @@ def attention(draft: Draft, x: Value) -> Value:
         draft.dice.choice([v for v in draft.values if v.shape == x.shape]) for _ in "kv"
     )
     keys = moves.permute(draft, draft.like("Tanh", keys), [*range(last - 1), last, last - 1])
+    if draft.chance(0.5):
+        keys = draft.commuted("Mul", keys, draft.constant(0.35))
     scores = draft.add("MatMul", (*x.shape[:-1], x.shape[-2]), x, keys)
     scores = draft.commuted("Mul", scores, draft.constant(1 / most(x.shape[-1])))
     if draft.chance(0.5):
@@ -259,4 +272,4 @@ def gelu(draft: Draft, x: Value) -> Value:
 
 POINTWISE = (activation, activation, binary, binary, binary, idle, repeat, per_channel, gelu)
 IMAGE = (conv, conv, conv, conv, conv, conv_transpose, pool, squeeze_and_excite, upsample)
-MATRIX = (dense, dense, attention, reduce, norm, norm)
+MATRIX = (dense, dense, flattened_dense, attention, reduce, norm, norm)
