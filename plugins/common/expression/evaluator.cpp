@@ -113,8 +113,7 @@ inline void Evaluator::run_steps(const Program& program, Frame& frame, std::byte
                                  size_t count) const {
   Argument* value = frame.values + program.sources.size() + program.constants.size();
   for (const Program::Step& step : program.steps) {
-    const Argument arguments[] = {frame.values[step.arguments[0]], frame.values[step.arguments[1]],
-                                  frame.values[step.arguments[2]]};
+    const Arguments arguments{frame.values, step.arguments.data()};
     if (&step == &program.steps.back()) return step.loop(arguments, data, count, step.activation);
     // What is computed from patterns alone is a pattern.
     const size_t mask = arguments[0].mask | arguments[1].mask | arguments[2].mask;
@@ -132,7 +131,8 @@ void Evaluator::zero_padding(std::byte* data, int64_t element_size, int64_t begi
     const int64_t first = std::max(image + image_size_ - plane_size_, begin / lanes_ * lanes_);
     for (int64_t pixel = first; pixel < std::min(image + image_size_, end); pixel += lanes_) {
       const int64_t from = std::max(pixel + used_lanes_, begin);
-      const int64_t padding = std::max<int64_t>(std::min(pixel + lanes_, end) - from, 0);
+      const int64_t padding = std::min(pixel + lanes_, end) - from;
+      if (padding <= 0) continue;
       std::memset(data + (from - begin) * element_size, 0,
                   static_cast<size_t>(padding * element_size));
     }

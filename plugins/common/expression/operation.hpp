@@ -28,9 +28,16 @@ struct Argument {
   size_t mask;
 };
 
+/// Three of a program's values.
+struct Arguments {
+  const Argument& operator[](size_t place) const { return values[numbers[place]]; }
+
+  const Argument* values;
+  const uint16_t* numbers;
+};
+
 /// Writes `count` elements, and may do so over a whole argument with elements of the same size.
-using Loop = void (*)(const Argument* arguments, void* out, size_t count,
-                      const Activation& activation);
+using Loop = void (*)(Arguments arguments, void* out, size_t count, const Activation& activation);
 
 /// The type in which values of a dtype are computed. Bool and the narrow integers are int32.
 enum class Carrier : uint8_t { float32, int32, int64 };
@@ -51,13 +58,17 @@ Loop activation_loop();
 /// Between a dtype as it is stored and its carrier; null if they are the same.
 Loop widening_loop(tenon_dtype dtype);
 Loop narrowing_loop(tenon_dtype dtype);
-/// The same, for the 16-bit floats.
-Loop half_widening_loop(tenon_dtype dtype);
-Loop half_narrowing_loop(tenon_dtype dtype);
+/// The same for float16, where the processor has no instruction for it.
+Loop float16_widening_loop();
+Loop float16_narrowing_loop();
 
 /// From a carrier to that of `to`, to a value that narrowing finishes; null if none is needed.
 Loop casting_loop(Carrier from, tenon_dtype to);
 /// The same, for the casts that have no vector loop.
 Loop scalar_casting_loop(Carrier from, tenon_dtype to);
+
+/// Writes `count` copies of a word, and may go on to the end of a pattern.
+using Fill = void (*)(uint32_t word, uint32_t* to, size_t count);
+Fill vector_fill();
 
 }  // namespace tenon::common

@@ -14,7 +14,7 @@ namespace {
 /// The loop that applies a lambda without captures to arguments of types `In`.
 template <class Out, class... In, class Function>
 Loop loop_of(Function /*function*/) {
-  return [](const Argument* arguments, void* out, size_t count, const Activation& /*activation*/) {
+  return [](Arguments arguments, void* out, size_t count, const Activation& /*activation*/) {
     const Argument copies[] = {arguments[0], arguments[1], arguments[2]};
     [&]<size_t... place>(std::index_sequence<place...>) {
       for (size_t i = 0; i < count; ++i) {
@@ -40,9 +40,6 @@ Loop find_float_loop(tenon_opcode opcode) {
   const auto binary = [](auto function) { return loop_of<float, float, float>(function); };
   // clang-format off
   switch (opcode) {
-    case TENON_OP_EXPM1: return unary([](float x) { return std::expm1(x); });
-    case TENON_OP_SIN: return unary([](float x) { return std::sin(x); });
-    case TENON_OP_COS: return unary([](float x) { return std::cos(x); });
     case TENON_OP_TAN: return unary([](float x) { return std::tan(x); });
     case TENON_OP_ASIN: return unary([](float x) { return std::asin(x); });
     case TENON_OP_ACOS: return unary([](float x) { return std::acos(x); });
@@ -97,8 +94,6 @@ Loop find_integer_loop(tenon_opcode opcode) {
     case TENON_OP_AND: return binary([](T a, T b) { return a & b; });
     case TENON_OP_OR: return binary([](T a, T b) { return a | b; });
     case TENON_OP_XOR: return binary([](T a, T b) { return a ^ b; });
-    case TENON_OP_EQUAL: return compare([](T a, T b) { return a == b; });
-    case TENON_OP_LESS: return compare([](T a, T b) { return a < b; });
     case TENON_OP_LESS_EQUAL: return compare([](T a, T b) { return a <= b; });
     case TENON_OP_SELECT:
       return loop_of<T, int32_t, T, T>([](int32_t test, T a, T b) { return test != 0 ? a : b; });
@@ -121,14 +116,12 @@ Loop find_scalar_loop(tenon_opcode opcode, Carrier carrier) {
                                    : find_integer_loop<int64_t>(opcode);
 }
 
-Loop half_widening_loop(tenon_dtype dtype) {
-  return dtype == TENON_FLOAT16 ? conversion<float, sdk::Float16>()
-                                : conversion<float, sdk::BFloat16>();
+Loop float16_widening_loop() {
+  return conversion<float, sdk::Float16>();
 }
 
-Loop half_narrowing_loop(tenon_dtype dtype) {
-  return dtype == TENON_FLOAT16 ? conversion<sdk::Float16, float>()
-                                : conversion<sdk::BFloat16, float>();
+Loop float16_narrowing_loop() {
+  return conversion<sdk::Float16, float>();
 }
 
 Loop scalar_casting_loop(Carrier from, tenon_dtype to) {

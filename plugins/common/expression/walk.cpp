@@ -4,9 +4,6 @@
 #include <tenon/sdk/broadcast.hpp>
 
 #include <algorithm>
-#include <cstring>
-
-#include "common/words.hpp"
 
 namespace tenon::common {
 namespace {
@@ -15,20 +12,6 @@ constexpr auto pattern_size = static_cast<int64_t>(pattern_length);
 
 /// Copying shorter stretches costs less than starting a block for each.
 constexpr int64_t shortest_stretch = 256;
-
-/// May write up to a pattern past the end of the run.
-template <class T>
-inline void copy_run(const T* from, int64_t stride, int64_t count, T* to) {
-  if (stride == 0) {
-    constexpr int64_t chunk = 8;
-    const T value = *from;
-    for (int64_t i = 0; i < count; i += chunk) std::fill_n(to + i, chunk, value);
-  } else if (stride == 1 && count >= 8) {
-    std::memcpy(to, from, static_cast<size_t>(count) * sizeof(T));
-  } else {
-    for (int64_t i = 0; i < count; ++i) to[i] = from[i * stride];
-  }
-}
 
 /// Repeats the first `filled` elements until there are `count`.
 template <class T>
@@ -93,6 +76,9 @@ void Walk::choose_mode() {
   if (rank_ == 0) axes_[rank_++] = {1, 1};
   const bool has_one_axis = rank_ == 1;
   if (has_one_axis) axes_[rank_++] = {1, 0};
+  for (size_t axis = 0; axis < rank_; ++axis) {
+    axes_[axis].divisor = Divisor(std::max<int64_t>(axes_[axis].size, 1));
+  }
   const Axis inner = axes_[0];
   const Axis next = axes_[1];
   const bool is_long = has_one_axis || inner.size >= shortest_stretch;
@@ -114,7 +100,7 @@ int64_t Walk::locate(int64_t position, int64_t* index) const {
   int64_t offset = 0;
   for (size_t axis = 0; axis < rank_; ++axis) {
     const int64_t size = axes_[axis].size;
-    const int64_t outer = position < size ? 0 : quotient(position, size);
+    const int64_t outer = axes_[axis].divisor.divide(position);
     index[axis] = position - outer * size;
     offset += index[axis] * axes_[axis].stride;
     position = outer;
@@ -122,23 +108,49 @@ int64_t Walk::locate(int64_t position, int64_t* index) const {
   return offset;
 }
 
+/// May write on to the end of a pattern.
+template <class T>
+void Walk::fill(T value, T* to, int64_t count) const {
+  if constexpr (sizeof(T) == sizeof(uint32_t)) {
+    fill_words_(value, to, static_cast<size_t>(count));
+  } else {
+    for (int64_t i = 0; i < count; i += pattern_size) std::fill_n(to + i, pattern_length, value);
+  }
+}
+
+/// Copies `rows` runs along the innermost axis, and may write up to a pattern past them.
+template <class T>
+void Walk::copy_rows(const T* input, int64_t offset, int64_t rows, int64_t run, T* to) const {
+  const int64_t stride = axes_[0].stride;
+  const int64_t row_stride = axes_[1].stride;
+  const auto for_rows = [=](const auto& copy_row) {
+    for (int64_t row = 0; row < rows; ++row) copy_row(offset + row * row_stride, to + row * run);
+  };
+  constexpr int64_t short_run = 8;
+  const int64_t last = last_offset_;
+  if (stride == 0 && run <= short_run) {
+    for_rows([=](int64_t first, T* row) { std::fill_n(row, short_run, T{input[first]}); });
+  } else if (stride == 0) {
+    for_rows([&](int64_t first, T* row) { fill(input[first], row, run); });
+  } else if (stride == 1 && run > short_run && last == INT64_MAX) {
+    for_rows([=](int64_t first, T* row) { std::copy_n(input + first, run, row); });
+  } else {
+    for_rows([=](int64_t first, T* row) {
+      for (int64_t i = 0; i < run; ++i) row[i] = input[std::min(first + i * stride, last)];
+    });
+  }
+}
+
 template <class T>
 void Walk::gather(const T* input, int64_t offset, int64_t* index, int64_t count, T* buffer) const {
-  const auto [size, stride] = axes_[0];
-  const auto [row_count, row_stride] = axes_[1];
+  const auto [size, stride, divisor] = axes_[0];
+  const int64_t row_stride = axes_[1].stride;
   while (count > 0) {
     const int64_t run = std::min(size - index[0], count);
-    const int64_t rows = run == size ? std::min(row_count - index[1], quotient(count, size)) : 1;
+    const int64_t rows =
+        run == size ? std::min(axes_[1].size - index[1], divisor.divide(count)) : 1;
     const int64_t distinct_rows = row_stride == 0 ? 1 : rows;
-    for (int64_t row = 0; row < distinct_rows; ++row) {
-      const int64_t first = offset + row * row_stride;
-      T* to = buffer + row * run;
-      if (first + (run - 1) * stride <= last_offset_) {
-        copy_run(input + first, stride, run, to);
-      } else {
-        for (int64_t i = 0; i < run; ++i) to[i] = input[std::min(first + i * stride, last_offset_)];
-      }
-    }
+    copy_rows(input, offset, distinct_rows, run, buffer);
     repeat(buffer, distinct_rows * run, rows * run);
     buffer += rows * run;
     count -= rows * run;
@@ -162,7 +174,7 @@ Argument Walk::read_elements(const T* input, int64_t begin, int64_t count, T* bu
   const bool in_one_run = index[0] + count <= axes_[0].size && offset + count - 1 <= last_offset_;
   if (in_one_run && axes_[0].stride == 1) return {input + offset, mask};
   if (in_one_run && axes_[0].stride == 0) {
-    std::fill_n(buffer, pattern_length, input[offset]);
+    fill(input[offset], buffer, pattern_size);
     return {buffer, Argument::pattern};
   }
   gather(input, offset, index, count, buffer);

@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "common/expression/operation.hpp"
+#include "common/words.hpp"
 
 namespace tenon::common {
 
@@ -35,6 +36,7 @@ class Walk {
   struct Axis {
     int64_t size;
     int64_t stride;
+    Divisor divisor;
   };
 
   void add_outer_axis(int64_t size, int64_t stride);
@@ -46,12 +48,17 @@ class Walk {
   template <class T>
   Argument read_elements(const T* input, int64_t begin, int64_t count, T* buffer) const;
   template <class T>
+  void fill(T value, T* to, int64_t count) const;
+  template <class T>
+  void copy_rows(const T* input, int64_t offset, int64_t rows, int64_t run, T* to) const;
+  template <class T>
   void gather(const T* input, int64_t offset, int64_t* index, int64_t count, T* buffer) const;
 
   /// Innermost first, merged where they can be, and at least two.
   std::array<Axis, most_axes> axes_;
   size_t rank_ = 0;
   int64_t element_size_;
+  Fill fill_words_ = vector_fill();
   /// The offset past which a plain input has no element for a padding lane.
   int64_t last_offset_ = INT64_MAX;
   int64_t stretch_ = 0;

@@ -17,68 +17,94 @@ namespace {
 
 using namespace rows;
 
-HWY_INLINE void blend_lines(const ResizePass& pass, const float* from, float* to, int64_t begin,
-                            int64_t end) {
+/// One line from the input lines of its taps, whose entries lie a pitch apart.
+HWY_INLINE void blend_line(const ResizePass& pass, const float* from, float* to, int64_t position) {
   const int64_t inner = pass.inner;
   const int64_t pitch = pass.pitch;
-  const int64_t entries = pass.taps * pitch;
-  const bool copies = pass.copies;
-  from += begin / pass.output * pass.input * inner;
-  for (int64_t line = begin, position = begin % pass.output; line < end; ++line) {
-    const int32_t* indices = pass.indices.data() + position;
-    const float* weights = pass.weights.data() + position;
-    for_vectors(inner, [&](int64_t i, auto access) HWY_ATTR {
-      Floats total = copies ? access.load(from + *indices * inner + i) : hn::Zero(d);
-      for (int64_t tap = 0; tap < entries && !copies; tap += pitch) {
-        // An infinity that has no weight must not become NaN.
-        if (weights[tap] == 0) continue;
-        const Floats x = access.load(from + indices[tap] * inner + i);
-        total = hn::MulAdd(x, hn::Set(d, weights[tap]), total);
-      }
-      access.store(total, to + line * inner + i);
+  const int32_t* indices = pass.indices.data() + position;
+  const float* weights = pass.weights.data() + position;
+  const float* first = from + indices[0] * inner;
+  if (pass.copies) {
+    return for_vectors(inner, [&](int64_t i, auto access)
+                                  HWY_ATTR { access.store(access.load(first + i), to + i); });
+  }
+  if (pass.taps == 2 && weights[0] != 0 && weights[pitch] != 0) {
+    const float* second = from + indices[pitch] * inner;
+    const Floats first_weight = hn::Set(d, weights[0]);
+    const Floats second_weight = hn::Set(d, weights[pitch]);
+    return for_vectors(inner, [&](int64_t i, auto access) HWY_ATTR {
+      const Floats share = hn::Mul(access.load(first + i), first_weight);
+      access.store(hn::MulAdd(access.load(second + i), second_weight, share), to + i);
     });
+  }
+  const int64_t entries = pass.taps * pitch;
+  for_vectors(inner, [&](int64_t i, auto access) HWY_ATTR {
+    Floats total = hn::Zero(d);
+    for (int64_t tap = 0; tap < entries; tap += pitch) {
+      // An infinity that has no weight must not become NaN.
+      if (weights[tap] == 0) continue;
+      const Floats x = access.load(from + indices[tap] * inner + i);
+      total = hn::MulAdd(x, hn::Set(d, weights[tap]), total);
+    }
+    access.store(total, to + i);
+  });
+}
+
+HWY_INLINE void blend_lines(const ResizePass& pass, const float* from, float* to, int64_t begin,
+                            int64_t end) {
+  from += begin / pass.output * pass.input * pass.inner;
+  for (int64_t line = begin, position = begin % pass.output; line < end; ++line) {
+    blend_line(pass, from, to + line * pass.inner, position);
     if (++position < pass.output) continue;
     position = 0;
-    from += pass.input * inner;
+    from += pass.input * pass.inner;
   }
 }
 
+/// Goes down the rows with each vector of positions, which they all share.
 template <bool in_windows>
-HWY_INLINE void blend_within_row(const ResizePass& pass, const float* from, float* to) {
+HWY_INLINE void blend_within_rows(const ResizePass& pass, const float* from, float* to,
+                                  int64_t row_count) {
   const hn::RebindToSigned<Tag> di;
   const int32_t* indices = pass.indices.data();
   const float* weights = pass.weights.data();
-  for_vectors(pass.output, [&](int64_t first, auto access) HWY_ATTR {
-    Floats window = hn::Zero(d);
-    if constexpr (in_windows) {
-      const int64_t start = pass.windows[static_cast<size_t>(first / lanes)];
-      const int64_t rest = pass.input - start;
-      window = rest >= lanes ? Whole::load(from + start) : Part{rest}.load(from + start);
+  const int64_t input = pass.input;
+  const int64_t output = pass.output;
+  const int64_t pitch = pass.pitch;
+  const int64_t entries = pass.copies ? 0 : pass.taps * pitch;
+  for_vectors(output, [&](int64_t first, auto access) HWY_ATTR {
+    const int64_t start = in_windows ? pass.windows[static_cast<size_t>(first / lanes)] : 0;
+    const Part rest{input - start};
+    for (int64_t row = 0; row < row_count; ++row) {
+      const float* source = from + row * input + start;
+      Floats window = hn::Zero(d);
+      if (in_windows) window = rest.count >= lanes ? Whole::load(source) : rest.load(source);
+      const auto read = [&](int64_t entry) HWY_ATTR {
+        const auto index = hn::LoadU(di, indices + entry);
+        return in_windows ? hn::TableLookupLanes(window, hn::IndicesFromVec(d, index))
+                          : hn::GatherIndex(d, source, index);
+      };
+      Floats total = entries == 0 ? read(first) : hn::Zero(d);
+      for (int64_t entry = first; entry < entries; entry += pitch) {
+        const Floats weight = hn::LoadU(d, weights + entry);
+        const Floats x = hn::IfThenZeroElse(hn::Eq(weight, hn::Zero(d)), read(entry));
+        total = hn::MulAdd(x, weight, total);
+      }
+      access.store(total, to + row * output + first);
     }
-    const auto read = [&](int64_t entry) HWY_ATTR {
-      const auto index = hn::LoadU(di, indices + entry);
-      return in_windows ? hn::TableLookupLanes(window, hn::IndicesFromVec(d, index))
-                        : hn::GatherIndex(d, from, index);
-    };
-    if (pass.copies) return access.store(read(first), to + first);
-    Floats total = hn::Zero(d);
-    for (int64_t entry = first; entry < pass.taps * pass.pitch; entry += pass.pitch) {
-      const Floats weight = hn::LoadU(d, weights + entry);
-      const Floats x = hn::IfThenZeroElse(hn::Eq(weight, hn::Zero(d)), read(entry));
-      total = hn::MulAdd(x, weight, total);
-    }
-    access.store(total, to + first);
   });
 }
 
 HWY_FLATTEN void interpolate(const ResizePass& pass, const float* from, float* to, int64_t begin,
                              int64_t end) {
   if (pass.inner != 1) return blend_lines(pass, from, to, begin, end);
-  for (int64_t row = begin; row < end; ++row) {
+  constexpr int64_t together = 8;
+  for (int64_t row = begin; row < end; row += together) {
+    const int64_t count = std::min(together, end - row);
     if (pass.windows.empty()) {
-      blend_within_row<false>(pass, from + row * pass.input, to + row * pass.output);
+      blend_within_rows<false>(pass, from + row * pass.input, to + row * pass.output, count);
     } else {
-      blend_within_row<true>(pass, from + row * pass.input, to + row * pass.output);
+      blend_within_rows<true>(pass, from + row * pass.input, to + row * pass.output, count);
     }
   }
 }

@@ -113,8 +113,16 @@ HWY_INLINE Floats fold_vectors(int64_t begin, int64_t end, const Term& term) {
 /// small terms are not added to a large total.
 template <class Fold, class Term>
 HWY_INLINE Floats fold_row(int64_t count, const Term& term) {
-  constexpr int64_t stretch = 512 * lanes;
   Floats total = hn::Set(d, Fold::identity);
+  if (count <= 4 * lanes) {
+    for_vectors(count, [&](int64_t i, auto access) HWY_ATTR {
+      total = Fold::combine(total, access.padded(term(i, access), Fold::identity));
+    });
+    return fold_lanes<Fold>(total);
+  }
+  // About as many stretches as each of their totals has terms.
+  int64_t stretch = 512 * lanes;
+  while (stretch * stretch < 4 * lanes * count) stretch *= 2;
   for (int64_t i = 0; i < count; i += stretch) {
     total = Fold::combine(total, fold_vectors<Fold>(i, HWY_MIN(i + stretch, count), term));
   }

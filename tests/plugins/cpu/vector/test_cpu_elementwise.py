@@ -100,7 +100,8 @@ def test_constant_powers(power):
 
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "int32", "int64"])
 @pytest.mark.parametrize(
-    "op", ["Add", "Sub", "Mul", "Div", "Mod", "Min", "Max", "BitwiseXor", "Less", "LessOrEqual"]
+    "op",
+    ["Add", "Sub", "Mul", "Div", "Mod", "Min", "Max", "BitwiseXor", "Equal", "Less", "LessOrEqual"],
 )
 def test_integers_wrap_between_instructions(op, dtype):
     limits = np.iinfo(dtype)
