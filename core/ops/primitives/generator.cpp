@@ -12,6 +12,7 @@ Dim integer_range_length(const RuleContext& context) {
   const Dim limit = single_integer(context, 1, "limit");
   const Dim delta = single_integer(context, 2, "delta");
   if (delta == 0) invalid("delta is zero");
+  if (start == 0 && delta == 1 && limit.is_size()) return limit;
   return max(ceil_div(limit - start, delta), 0);
 }
 

@@ -66,3 +66,29 @@ def test_the_scale_of_attention_heads_follows_their_product(rng, factor, moves):
     model = make_model(nodes, inputs, constants={"factor": np.float32(factor)})
     steps = check_against_reference(model, inputs)
     assert ("Elementwise" not in [step.op for step in steps]) == moves
+
+
+@pytest.mark.parametrize(
+    "positions",
+    [
+        [node("Slice", "table start length", "positions")],
+        [
+            node("Squeeze", "length", "limit"),
+            node("Range", "zero limit one", "indices"),
+            node("Gather", "table indices", "positions"),
+        ],
+    ],
+    ids=["slice", "range"],
+)
+def test_position_embeddings_are_known_not_to_enlarge_a_product(rng, positions):
+    nodes = [
+        node("Shape", "x", "length", end=1),
+        *positions,
+        node("MatMul", "x w", "made"),
+        node("Add", "made positions"),
+    ]
+    inputs = {"x": random(rng, (5, 6))}
+    numbers = {"start": np.int64([0]), "zero": np.int64(0), "one": np.int64(1)}
+    constants = numbers | {"w": random(rng, (6, 6)), "table": random(rng, (9, 6))}
+    model = make_model(nodes, inputs, constants=constants, shapes={"x": ["length", 6]})
+    assert check_against_reference(model, inputs)[-1].sources == "MatMul+Add"
