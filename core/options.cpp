@@ -104,6 +104,14 @@ void Options::set(std::string_view key, std::string_view text) {
     simplify = setting.flag();
   } else if (key == "tap") {
     taps.push_back(setting.name());
+  } else if (key == "option") {
+    const size_t equals = text.find('=');
+    if (equals == std::string_view::npos || text.find('.') > equals) {
+      setting.reject("a backend's key and a value, such as opencl.device=1");
+    }
+    backend_options[std::string(text.substr(0, equals))] = text.substr(equals + 1);
+  } else if (key == "resident") {
+    resident = setting.flag();
   } else if (key == "seed") {
     seed = setting.number(text, UINT64_MAX, "a whole number");
   } else {

@@ -11,6 +11,7 @@
 namespace tenon::core {
 
 using Log = std::function<void(tenon_log_level, const std::string&)>;
+using Progress = std::function<void(size_t done, size_t total)>;
 
 /// tenon.h describes each under its key.
 struct Options {
@@ -27,8 +28,11 @@ struct Options {
   tenon_tune_effort tune = TENON_TUNE_OFF;
   bool simplify = true;
   std::vector<std::string> taps;
+  std::map<std::string, std::string, std::less<>> backend_options;  // by "backend.key"
+  bool resident = false;
   uint64_t seed = 0;
   Log log = [](tenon_log_level, const std::string&) {};
+  Progress progress = [](size_t, size_t) {};
 };
 
 }  // namespace tenon::core

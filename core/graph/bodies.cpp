@@ -64,6 +64,15 @@ void close_bodies(Node& node) {
   node.capture_count += captures.size();
 }
 
+void rebind_parts(Node& node) {
+  if (!node.is("Subgraph")) return;
+  Graph& body = node.bodies[0];
+  Substitution substitution;
+  for (size_t i = 0; i < node.inputs.size(); ++i) substitution.set(body.inputs[i], node.inputs[i]);
+  substitution.apply(body);
+  body.inputs = node.inputs;
+}
+
 Node with_new_values(const Node& node) {
   Node copy = node;
   for (ValuePtr& output : copy.outputs) output = twin(output);

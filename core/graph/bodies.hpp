@@ -23,6 +23,10 @@ class Substitution {
 /// Turns what a node's bodies read from outside into further inputs of the node and of each body.
 void close_bodies(Node& node);
 
+/// Makes a Subgraph's parts read the node's inputs again, after some of those were replaced. Does
+/// nothing to any other node.
+void rebind_parts(Node& node);
+
 /// A copy that shares nothing with the original but its inputs and constants.
 Node with_new_values(const Node& node);
 

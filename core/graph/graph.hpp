@@ -13,6 +13,7 @@ namespace tenon::core {
 struct Op;
 struct Graph;
 struct Assignment;
+class Device;
 
 /// A graph input, a constant, or the output of one node. It lives while something uses it.
 struct Value {
@@ -21,6 +22,7 @@ struct Value {
   Facts facts;  // true in every run
   Facts hint;   // at the hint shapes: always static for a tensor
   Format format = TENON_FORMAT_PLAIN;
+  const Device* device = nullptr;  // null in host memory
 
   DType dtype() const { return facts.dtype; }
   const TensorPtr& constant() const { return facts.constant; }

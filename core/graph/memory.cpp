@@ -19,9 +19,12 @@ constexpr size_t least_mapped = size_t{256} << 10;
 
 }  // namespace
 
-Memory::Memory(size_t size) : size_(std::max<size_t>(size, 1)) {
+Memory::Memory(size_t size, const Allocator* allocator)
+    : size_(std::max<size_t>(size, 1)), allocator_(allocator) {
   void* block = nullptr;
-  if (size_ < least_mapped) {
+  if (allocator != nullptr) {
+    block = allocator->allocate(size_);
+  } else if (size_ < least_mapped) {
     block = ::operator new(size_, std::align_val_t(alignment), std::nothrow);
   } else {
     block = mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -34,7 +37,9 @@ Memory::Memory(size_t size) : size_(std::max<size_t>(size, 1)) {
 }
 
 Memory::~Memory() {
-  if (size_ < least_mapped) {
+  if (allocator_ != nullptr) {
+    allocator_->release(data_);
+  } else if (size_ < least_mapped) {
     ::operator delete(data_, std::align_val_t(alignment));
   } else {
     munmap(data_, size_);

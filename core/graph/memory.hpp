@@ -1,10 +1,20 @@
-// An owned block of host memory.
+// An owned block of memory, on the host or on a device.
 #pragma once
 
 #include <cstddef>
 #include <utility>
 
 namespace tenon::core {
+
+/// A device's memory.
+class Allocator {
+ public:
+  virtual void* allocate(size_t size) const = 0;
+  virtual void release(void* memory) const = 0;
+
+ protected:
+  ~Allocator() = default;
+};
 
 /// Aligned to 64 bytes and not initialised. Large blocks come straight from the kernel, so that
 /// freeing one returns its pages and does not leave a hole in the application's heap.
@@ -13,7 +23,8 @@ class Memory {
   static constexpr size_t alignment = 64;
 
   Memory() = default;
-  explicit Memory(size_t size);
+  /// From an allocator, data() is only a handle.
+  explicit Memory(size_t size, const Allocator* allocator = nullptr);
   Memory(Memory&& other) noexcept { swap(other); }
   Memory& operator=(Memory&& other) noexcept {
     swap(other);
@@ -24,24 +35,27 @@ class Memory {
   std::byte* data() const { return data_; }
   size_t size() const { return size_; }
   bool contains(const void* pointer) const {
+    if (allocator_ != nullptr) return pointer == data_;
     return data_ != nullptr && pointer >= data_ && pointer < data_ + size_;
   }
 
   /// Makes the block at least this large, and never null. Its contents are lost if it grows.
-  void reserve(size_t size) {
+  void reserve(size_t size, const Allocator* allocator = nullptr) {
     if (size <= size_ && data_ != nullptr) return;
     *this = Memory();
-    *this = Memory(size);
+    *this = Memory(size, allocator);
   }
 
  private:
   void swap(Memory& other) noexcept {
     std::swap(data_, other.data_);
     std::swap(size_, other.size_);
+    std::swap(allocator_, other.allocator_);
   }
 
   std::byte* data_ = nullptr;
   size_t size_ = 0;
+  const Allocator* allocator_ = nullptr;
 };
 
 }  // namespace tenon::core

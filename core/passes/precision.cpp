@@ -1,23 +1,144 @@
 // Inserts the Casts for a lower precision.
 #include "core/passes/precision.hpp"
 
+#include <algorithm>
+#include <cmath>
+
+#include "core/graph/infer.hpp"
+#include "core/ops/op.hpp"
 #include "core/passes/rewriter.hpp"
 
 namespace tenon::core {
+namespace {
+
+bool is_one_of(const Node& node, std::initializer_list<std::string_view> names) {
+  return std::find(names.begin(), names.end(), node.op->name) != names.end();
+}
+
+bool is_dense(const Node& node) {
+  return is_one_of(node, {"Conv", "ConvTranspose", "MatMul", "Gemm"});
+}
+
+/// Its results are a few standard deviations, whatever it is given.
+bool is_norm(const Node& node) {
+  return is_one_of(node, {"LayerNormalization", "RMSNormalization"});
+}
+
+/// Its results are about as large as its operands.
+bool keeps_range(const Node& node) {
+  if (node.is("Mul")) return node.inputs[0] != node.inputs[1];
+  if (node.is("Div")) return node.inputs[1]->constant() != nullptr;
+  return node.op->regions || is_one_of(node, {"Add",
+                                              "Sub",
+                                              "Relu",
+                                              "LeakyRelu",
+                                              "PRelu",
+                                              "Clip",
+                                              "Sigmoid",
+                                              "Tanh",
+                                              "HardSigmoid",
+                                              "HardSwish",
+                                              "Swish",
+                                              "Gelu",
+                                              "Softmax",
+                                              "MaxPool",
+                                              "AveragePool",
+                                              "GlobalMaxPool",
+                                              "GlobalAveragePool",
+                                              "ReduceMean",
+                                              "ReduceMax",
+                                              "Resize"});
+}
+
+/// Far enough inside float16's range that one more operation will not leave it.
+bool is_moderate(const Tensor& constant) {
+  for (size_t i = 0; i < constant.count(); ++i) {
+    const double size = std::abs(constant.real(i));
+    if (size > 1024 || (constant.count() == 1 && size != 0 && size < 1.0 / 1024)) return false;
+  }
+  return true;
+}
+
+bool is_float_data(const Node& node, size_t input) {
+  const bool is_shaping = input < 64 && ((node.op->shaping_inputs >> input) & 1) != 0;
+  return node.inputs[input] && node.inputs[input]->dtype() == TENON_FLOAT32 && !is_shaping;
+}
+
+/// Every narrow result is followed by a Cast to float32, which later nodes look through; those that
+/// nothing reads in the end are dropped.
+class Narrower {
+ public:
+  Narrower(Rewriter& rewriter, DType dtype) : rewriter_(&rewriter), dtype_(dtype) {}
+
+  std::optional<Values> rewrite(Node& node) {
+    if (node.op->reads_only_shapes) {
+      if (ValuePtr narrow = narrow_origin(node.inputs[0])) node.inputs[0] = std::move(narrow);
+    }
+    if (node.outputs[0]->dtype() != TENON_FLOAT32) return std::nullopt;
+    const bool is_simple_norm = is_norm(node) && node.outputs.size() == 1;
+    if (is_dense(node) || ((keeps_range(node) || is_simple_norm) && reads_narrow(node))) {
+      return add_narrow(node);
+    }
+    if (!is_simple_norm) return std::nullopt;
+    // What follows a norm is narrow again, so that one wide operand does not widen all the rest.
+    Node norm = node;
+    norm.outputs = new_values(1);
+    return Values{cast(cast(rewriter_->add(std::move(norm))[0], dtype_), TENON_FLOAT32)};
+  }
+
+ private:
+  ValuePtr cast(const ValuePtr& value, DType to) {
+    return rewriter_->add("Cast", {value}, {{"to", to}});
+  }
+
+  /// Null unless the value is a narrow one that was widened.
+  ValuePtr narrow_origin(const ValuePtr& value) {
+    const Node* widening = rewriter_->producer(value, "Cast");
+    const bool is_widened = widening != nullptr && value->dtype() == TENON_FLOAT32 &&
+                            widening->inputs[0]->dtype() == dtype_;
+    return is_widened ? widening->inputs[0] : nullptr;
+  }
+
+  bool reads_narrow(const Node& node) {
+    bool any = false;
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (!is_float_data(node, i)) continue;
+      const ValuePtr& input = node.inputs[i];
+      if (input->constant() ? !is_moderate(*input->constant()) : !narrow_origin(input))
+        return false;
+      any = any || !input->constant();
+    }
+    return any;
+  }
+
+  Values add_narrow(const Node& node) {
+    Node narrow = node;
+    for (ValuePtr& output : narrow.outputs) output = output ? std::make_shared<Value>() : nullptr;
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (!is_float_data(node, i)) continue;
+      const ValuePtr origin = narrow_origin(node.inputs[i]);
+      narrow.inputs[i] = origin ? origin : cast(node.inputs[i], dtype_);
+    }
+    Values results = rewriter_->add(std::move(narrow));
+    for (ValuePtr& result : results) {
+      if (result && result->dtype() == dtype_) result = cast(result, TENON_FLOAT32);
+    }
+    return results;
+  }
+
+  Rewriter* rewriter_;
+  DType dtype_;
+};
+
+}  // namespace
 
 void lower_precision(Graph& graph, Workspace& workspace, DType dtype) {
-  Rewriter::apply(graph, workspace, [&](Rewriter& rewriter, Node& node) -> std::optional<Values> {
-    const bool is_dense =
-        node.is("Conv") || node.is("ConvTranspose") || node.is("MatMul") || node.is("Gemm");
-    if (!is_dense || node.outputs[0]->dtype() != TENON_FLOAT32) return std::nullopt;
-    Node narrow = node;
-    narrow.outputs = new_values(1);
-    for (ValuePtr& input : narrow.inputs) {
-      if (input) input = rewriter.add("Cast", {input}, {{"to", dtype}});
-    }
-    return Values{
-        rewriter.add("Cast", rewriter.add(std::move(narrow)), {{"to", int{TENON_FLOAT32}}})};
+  Rewriter::apply(graph, workspace, [&](Rewriter& rewriter, Node& node) {
+    return Narrower(rewriter, dtype).rewrite(node);
   });
+  // Nodes that were made anew have new symbols, which the rest must share for fusion to see
+  // through.
+  infer(graph, workspace);
 }
 
 }  // namespace tenon::core

@@ -5,8 +5,8 @@
 
 namespace tenon::core {
 
-/// Puts Casts around the ops that are bound by arithmetic, so that they read and write `dtype`.
-/// Masks, norms and sums stay float32, where large values are safe.
+/// Runs convolutions and matrix products on `dtype`, and keeps their results in it through the ops
+/// that cannot outgrow its range. Masks, squares and sums stay float32, as do inputs and outputs.
 void lower_precision(Graph& graph, Workspace& workspace, DType dtype);
 
 }  // namespace tenon::core

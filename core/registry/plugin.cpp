@@ -38,9 +38,13 @@ Backend* find_backend(Plugin& plugin, std::string_view name) {
 void add_backend(Plugin& plugin, tenon_backend abi) {
   require(is_named(abi.name), "it added a backend with no name");
   require(find_backend(plugin, abi.name) == nullptr, "it added the backend \"{}\" twice", abi.name);
+  require(abi.kind == TENON_BACKEND_ON_REQUEST || abi.extension == nullptr ||
+              abi.extension(abi.user_data, TENON_EXTENSION_DEVICE) == nullptr,
+          "its backend \"{}\" has a device but is not TENON_BACKEND_ON_REQUEST", abi.name);
   Backend& backend = plugin.backends.emplace_back();
   backend.plugin = &plugin;
   backend.name = std::exchange(abi.name, nullptr);
+  if (abi.options != nullptr) backend.options = std::exchange(abi.options, nullptr);
   backend.abi = abi;
 }
 
@@ -137,6 +141,12 @@ const std::string& Backend::device() const {
     fail(TENON_ERROR_NO_BACKEND, "the backend \"{}\" cannot start: {}", name, device_or_failure_);
   }
   return device_or_failure_;
+}
+
+void Backend::fail_with(tenon_status status, const tenon_error& error) const {
+  const bool is_known = status > TENON_OK && status <= TENON_ERROR_INTERNAL;
+  fail(is_known ? status : tenon_status{TENON_ERROR_PLUGIN}, "{} (backend {})", message_of(error),
+       name);
 }
 
 std::span<const Creator> Backend::creators_for(std::string_view op) const {

@@ -22,14 +22,15 @@ Struct read_struct(const Struct* given) {
   return copy;
 }
 
-struct Creator {
-  /// The creator's table for an extension; all zero if it has none.
-  template <class Table>
-  Table extension(const char* extension_name) const {
-    const void* table = abi.extension ? abi.extension(abi.user_data, extension_name) : nullptr;
-    return table == nullptr ? Table{} : read_struct(static_cast<const Table*>(table));
-  }
+/// A creator's or a backend's table for an extension; all zero if it has none.
+template <class Table, class Owner>
+Table find_extension(const Owner& owner, const char* name) {
+  const void* table =
+      owner.abi.extension ? owner.abi.extension(owner.abi.user_data, name) : nullptr;
+  return table == nullptr ? Table{} : read_struct(static_cast<const Table*>(table));
+}
 
+struct Creator {
   const Backend* backend;
   std::string name;
   tenon_creator abi;  // without its strings
@@ -38,12 +39,15 @@ struct Creator {
 struct Backend {
   /// Opens the backend on the first call, and describes its device. Throws if it cannot start.
   const std::string& device() const;
+  /// Throws what one of its functions reported.
+  [[noreturn]] void fail_with(tenon_status status, const tenon_error& error) const;
   /// Highest priority first; none if it has no kernel for the op.
   std::span<const Creator> creators_for(std::string_view op) const;
 
   const Plugin* plugin = nullptr;
   std::string name;
-  tenon_backend abi{};  // without its name
+  tenon_backend abi{};  // without its strings
+  std::string options;  // keys, with commas between
   std::map<std::string, std::vector<Creator>, std::less<>> creators;
 
  private:

@@ -82,6 +82,20 @@ const Op* Registry::find_op(std::string_view name) const {
   return nullptr;
 }
 
+void Registry::check_option(std::string_view option) const {
+  const size_t dot = option.find('.');
+  const Backend* backend = find_backend(option.substr(0, dot));
+  if (backend == nullptr) {
+    fail(TENON_ERROR_INVALID_ARGUMENT, "the option {} is for a backend that was not found", option);
+  }
+  const std::string listed = "," + backend->options + ",";
+  if (backend->options.empty() ||
+      listed.find(sdk::text(",", option.substr(dot + 1), ",")) == std::string::npos) {
+    fail(TENON_ERROR_INVALID_ARGUMENT, "there is no option {}; the backend has {}", option,
+         backend->options.empty() ? "none" : backend->options);
+  }
+}
+
 std::string Registry::describe_search() const {
   std::string text = "Plugins were looked for in:";
   for (const std::string& folder : folders_) text += "\n  " + folder;

@@ -24,6 +24,9 @@ class Registry {
   const Backend* find_backend(std::string_view name) const;
   const Op* find_op(std::string_view name) const;
 
+  /// Throws unless "backend.key" is an option that a backend has declared.
+  void check_option(std::string_view option) const;
+
   /// Where it looked and what it skipped, for an error message.
   std::string describe_search() const;
 

@@ -19,6 +19,7 @@ using Collection = std::vector<TensorPtr>;
 struct Binding {
   const std::byte* data = nullptr;  // dense, in the slot's format
   Dims dims;
+  size_t offset = 0;      // on a device, where `data` is a handle
   Cell* owner = nullptr;  // null if the memory is not the frame's
   /// In place of the above for all but a tensor; null for an optional that holds nothing.
   std::shared_ptr<const Collection> collection;

@@ -10,8 +10,8 @@ Place Buffers::add(Buffer buffer) {
   return {buffers_.size() - 1};
 }
 
-Place Buffers::add_free(size_t bytes) {
-  return add({.base = arena_base, .bytes = bytes});
+Place Buffers::add_free(size_t bytes, const Device* device) {
+  return add({.base = first_arena_base + static_cast<Base>(space_of(device)), .bytes = bytes});
 }
 
 Place Buffers::add_fixed(const std::byte* address) {
@@ -78,11 +78,11 @@ std::vector<std::vector<size_t>> Buffers::find_contemporaries(std::vector<size_t
 
 /// Largest first, each at the lowest offset that is clear of its contemporaries. Low offsets are
 /// reused soonest, which also keeps them in cache.
-size_t Buffers::lay_out() {
+std::array<size_t, most_spaces> Buffers::lay_out() {
   std::vector<size_t> used;
   for (size_t i = 0; i < buffers_.size(); ++i) {
     const Buffer& buffer = buffers_[i];
-    if (buffer.base == arena_base && buffer.parent == none && buffer.first_task != none) {
+    if (buffer.is_in_arena() && buffer.parent == none && buffer.first_task != none) {
       used.push_back(i);
     }
   }
@@ -90,13 +90,14 @@ size_t Buffers::lay_out() {
   std::stable_sort(used.begin(), used.end(),
                    [&](size_t a, size_t b) { return buffers_[a].bytes > buffers_[b].bytes; });
 
-  size_t arena_size = 0;
+  std::array<size_t, most_spaces> arena_sizes{};
   std::vector<size_t> ends(buffers_.size(), none);
   std::vector<std::pair<size_t, size_t>> taken;
   for (const size_t index : used) {
     taken.clear();
     for (const size_t other : contemporaries[index]) {
-      if (ends[other] != none) taken.emplace_back(buffers_[other].offset, ends[other]);
+      if (ends[other] == none || buffers_[other].base != buffers_[index].base) continue;
+      taken.emplace_back(buffers_[other].offset, ends[other]);
     }
     std::sort(taken.begin(), taken.end());
     Buffer& buffer = buffers_[index];
@@ -106,9 +107,10 @@ size_t Buffers::lay_out() {
     }
     const size_t lines = (buffer.bytes + Memory::alignment - 1) / Memory::alignment;
     ends[index] = buffer.offset + lines * Memory::alignment;
+    size_t& arena_size = arena_sizes.at(buffer.base - first_arena_base);
     arena_size = std::max(arena_size, ends[index]);
   }
-  return arena_size;
+  return arena_sizes;
 }
 
 void Buffers::locate(Place place, PlannedTensor& planned) const {

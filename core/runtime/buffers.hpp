@@ -16,13 +16,13 @@ struct Place {
 class Buffers {
  public:
   /// Memory that the stage may put where it likes.
-  Place add_free(size_t bytes);
+  Place add_free(size_t bytes, const Device* device);
   Place add_fixed(const std::byte* address);
   Place add_import(Base base);
 
   /// The same place, in the outermost buffer that holds it.
   Place outermost(Place place) const;
-  bool is_free(Place place) const { return root(place).base == arena_base; }
+  bool is_free(Place place) const { return root(place).is_in_arena(); }
   /// Whether these bytes are the whole of a free buffer.
   bool is_whole_and_free(Place place, size_t bytes) const;
 
@@ -37,8 +37,8 @@ class Buffers {
   /// Takes a free buffer out of the arena and returns its size.
   size_t move_to(Place place, Base base);
 
-  /// Gives offsets to the buffers in the arena, and returns its size.
-  size_t lay_out();
+  /// Gives offsets to the buffers in the arenas, and returns the arenas' sizes.
+  std::array<size_t, most_spaces> lay_out();
   /// After lay_out.
   void locate(Place place, PlannedTensor& planned) const;
 
@@ -46,6 +46,8 @@ class Buffers {
   static constexpr size_t none = SIZE_MAX;
 
   struct Buffer {
+    bool is_in_arena() const { return base >= first_arena_base && base < first_import_base; }
+
     Base base;
     size_t bytes = 0;
     const std::byte* address = nullptr;

@@ -63,7 +63,7 @@ Values compute(const Node& node, const Tiers& tiers, Host& host) {
     if (output) graph.outputs.push_back(output);
   }
   Workspace workspace;
-  schedule(graph, workspace, tiers, true);
+  schedule(graph, workspace, tiers, {});
   const std::unique_ptr<Program> program = prepare(std::move(graph), host, {});
   Frame frame(*program);
   Run run;

@@ -1,6 +1,8 @@
 // The executor: finds each stage's plan, gives it addresses, and walks its tasks.
 #include "core/runtime/frame.hpp"
 
+#include <tenon/sdk/tensor.hpp>
+
 #include <algorithm>
 #include <chrono>
 
@@ -15,12 +17,28 @@ void notify(const std::function<bool(const TaskEvent&)>& observer, const TaskEve
   if (observer && !observer(event)) fail(TENON_ERROR_CANCELLED, "a callback stopped the run");
 }
 
-void run_observed(const Task& task, tenon_run_context& context, const Run& run) {
-  notify(run.before, {&task, &context, 0});
-  const auto start = std::chrono::steady_clock::now();
+void transfer(const tenon_tensor& from, const tenon_tensor& to, Queue& queue) {
+  const size_t bytes = checked_byte_size(from.dtype, sdk::Tensor(from).dims());
+  if (to.on_device != nullptr) {
+    queue.upload(sdk::Tensor(from).bytes(), to.memory, to.offset, bytes);
+  } else {
+    queue.download(from.memory, from.offset, sdk::Tensor(to).bytes(), bytes);
+  }
+}
+
+/// `queue` is null on the host.
+void perform(const Task& task, tenon_run_context& context, Queue* queue) {
+  if (!task.step->kernel) return transfer(*context.inputs[0], *context.outputs[0], *queue);
+  if (queue != nullptr) context.queue = queue->use();
   task.step->kernel->run(task.state, context);
-  const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
-  notify(run.after, {&task, &context, taken.count()});
+}
+
+double time(const Task& task, tenon_run_context& context, Queue* queue) {
+  const auto start = std::chrono::steady_clock::now();
+  if (queue != nullptr) queue->start_timer();
+  perform(task, context, queue);
+  if (queue != nullptr) return queue->stop_timer();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
 /// Odd multipliers keep the three apart; the kernel's generator does the real mixing.
@@ -66,6 +84,8 @@ void Frame::run(Run& run) {
         culprit = task.step;
         run_task(stage, task, run);
       }
+      culprit = nullptr;
+      run.queues.await_copies(nullptr);
       position = stage.next_step;
     }
   } catch (const Error& error) {
@@ -103,58 +123,76 @@ const Stage& Frame::find_stage(size_t start) {
 }
 
 void Frame::enter(const Stage& stage) {
-  arena_.reserve(stage.arena_size);
   if (tensors_.size() < stage.most_operands) {
     pointers_.resize(stage.most_operands);
     tensors_.resize(stage.most_operands);
   }
-  bases_.assign({nullptr, arena_.data()});
-  for (const Stage::Import& entry : stage.imports) bases_.push_back(slot(entry.slot).data);
-  const size_t first_export_base = bases_.size();
+  bases_.assign(1, {nullptr});
+  for (size_t space = 0; space < most_spaces; ++space) {
+    const Device* device = stage.devices[space];
+    if (space == 0 || device != nullptr) arenas_[space].reserve(stage.arena_sizes[space], device);
+    bases_.push_back({arenas_[space].data()});
+  }
+  for (const Stage::Import& entry : stage.imports) {
+    bases_.push_back({slot(entry.slot).data, slot(entry.slot).offset});
+  }
   for (const Stage::Export& entry : stage.exports) {
-    cell(entry.slot).memory.reserve(entry.bytes);
-    bases_.push_back(cell(entry.slot).memory.data());
+    cell(entry.slot).memory.reserve(entry.bytes, entry.device);
+    bases_.push_back({cell(entry.slot).memory.data()});
   }
-  for (const auto& [index, planned] : stage.results) {
-    const tenon_tensor& tensor = planned.tensor;
-    Binding& result = slot(index);
-    result.dims.assign(tensor.dims, tensor.dims + tensor.rank);
-    if (planned.base == fixed_base) {
-      result.data = static_cast<const std::byte*>(tensor.memory) + tensor.offset;
-      result.owner = nullptr;
-      continue;
-    }
-    result.data = bases_[planned.base] + tensor.offset;
-    result.owner = planned.base >= first_export_base
-                       ? &cell(stage.exports[planned.base - first_export_base].slot)
-                       : slot(stage.imports[planned.base - first_import_base].slot).owner;
-  }
+  for (const Stage::Result& result : stage.results) publish(stage, result);
+}
+
+tenon_tensor Frame::locate(const PlannedTensor& planned) const {
+  tenon_tensor tensor = planned.tensor;
+  if (planned.base == fixed_base) return tensor;
+  tensor.memory = const_cast<std::byte*>(bases_[planned.base].memory);
+  tensor.offset += bases_[planned.base].offset;
+  return tensor;
+}
+
+/// Binds a slot to where the stage is about to put it.
+void Frame::publish(const Stage& stage, const Stage::Result& result) {
+  const tenon_tensor tensor = locate(result.planned);
+  Binding& binding = slot(result.slot);
+  binding.dims.assign(tensor.dims, tensor.dims + tensor.rank);
+  binding.offset = tensor.on_device != nullptr ? tensor.offset : 0;
+  binding.data = static_cast<const std::byte*>(tensor.memory) + (tensor.offset - binding.offset);
+  binding.owner = nullptr;
+  if (result.planned.base == fixed_base) return;
+  const size_t index = result.planned.base - first_import_base;
+  binding.owner = index < stage.imports.size()
+                      ? slot(stage.imports[index].slot).owner
+                      : &cell(stage.exports[index - stage.imports.size()].slot);
 }
 
 void Frame::run_task(const Stage& stage, const Task& task, Run& run) {
   const PlannedTensor* operands = &stage.operands[task.first_operand];
   for (size_t i = 0; i < task.input_count + task.output_count; ++i) {
-    tensors_[i] = operands[i].tensor;
-    if (operands[i].base != fixed_base) {
-      tensors_[i].memory = const_cast<std::byte*>(bases_[operands[i].base]);
-    }
+    tensors_[i] = locate(operands[i]);
     pointers_[i] = operands[i].is_present() ? &tensors_[i] : nullptr;
   }
-  const Step& step = *task.step;
+  const size_t handle_offset = task.device != nullptr ? task.scratch_offset : 0;
+  std::byte* scratch =
+      arenas_[space_of(task.device)].data() + (task.scratch_offset - handle_offset);
   tenon_run_context context{.input_count = task.input_count,
                             .inputs = pointers_.data(),
                             .output_count = task.output_count,
                             .outputs = pointers_.data() + task.input_count,
-                            .scratch = arena_.data() + task.scratch_offset,
+                            .scratch = scratch,
                             .shrink_output = shrink_output,
-                            .seed = step.node.op->random ? next_seed(run, step) : 0,
-                            .host_data = this};
+                            .seed = task.step->node.op->random ? next_seed(run, *task.step) : 0,
+                            .host_data = this,
+                            .scratch_offset = handle_offset};
   task_ = &task;
   has_overgrown_ = false;
+  run.queues.await_copies(task.device);
+  Queue* queue = task.device != nullptr ? &run.queues.of(*task.device) : nullptr;
   if (run.before || run.after) {
-    run_observed(task, context, run);
+    notify(run.before, {&task, &context, 0});
+    notify(run.after, {&task, &context, time(task, context, queue)});
   } else {
-    step.kernel->run(task.state, context);
+    perform(task, context, queue);
   }
   if (has_overgrown_) fail(TENON_ERROR_PLUGIN, "its kernel made more than its shape rule allowed");
 }
@@ -177,12 +215,15 @@ void Frame::shrink_output(const tenon_run_context* context, size_t output, const
   tensor.dims = real.data();
 }
 
-/// An output that is an input or a constant is copied, so that it outlives them.
+/// On the host, an output that is an input or a constant is copied, so that it outlives them.
 void Frame::collect_outputs() {
   for (size_t i = 0; i < outputs_.size(); ++i) {
     const Value& value = *program_->slot(program_->outputs[i]).value;
     Binding& output = outputs_[i] = slot(program_->outputs[i]);
-    if (output.owner != nullptr || value.facts.container != Container::tensor) continue;
+    if (output.owner != nullptr || value.device != nullptr ||
+        value.facts.container != Container::tensor) {
+      continue;
+    }
     keep_copy(output, value.dtype(), cells_[slots_.size() + i]);
   }
 }

@@ -19,6 +19,7 @@ struct Run {
   /// Each may be empty, and returns whether to go on.
   std::function<bool(const TaskEvent&)> before;
   std::function<bool(const TaskEvent&)> after;
+  Queues queues;
   uint64_t seed = 0;
   uint64_t draws = 0;  // of random ops so far
 };
@@ -45,9 +46,17 @@ class Frame {
   Frame& body(const Step& step);
 
  private:
+  /// What a base stands for. Only a device's memory has an offset.
+  struct Address {
+    const std::byte* memory;
+    size_t offset = 0;
+  };
+
   void spare_inputs();
   const Stage& find_stage(size_t start);
   void enter(const Stage& stage);
+  tenon_tensor locate(const PlannedTensor& planned) const;
+  void publish(const Stage& stage, const Stage::Result& result);
   void run_task(const Stage& stage, const Task& task, Run& run);
   void collect_outputs();
   static void shrink_output(const tenon_run_context* context, size_t output, const int64_t* dims);
@@ -59,8 +68,8 @@ class Frame {
   std::vector<std::shared_ptr<const Stage>> latest_;  // by the step at which each starts
   std::map<const Step*, std::unique_ptr<Frame>> bodies_;
 
-  Memory arena_;
-  std::vector<const std::byte*> bases_;
+  std::array<Memory, most_spaces> arenas_;
+  std::vector<Address> bases_;
   std::vector<tenon_tensor> tensors_;  // of the task in hand
   std::vector<const tenon_tensor*> pointers_;
   const Task* task_ = nullptr;

@@ -1,6 +1,7 @@
 // The host's side of tenon_environment.
 #include "core/runtime/host.hpp"
 
+#include "core/runtime/device.hpp"
 #include "core/runtime/thread_pool.hpp"
 
 namespace tenon::core {
@@ -15,11 +16,19 @@ void quietly(Body body) {
 
 }  // namespace
 
-Host::Host(const Options& options, const std::vector<const Backend*>& backends)
+Host::Host(const Options& options, const std::vector<std::vector<const Backend*>>& tiers)
     : log_(options.log),
+      backend_options_(options.backend_options),
       store_(options.cache_folder, options.log),
       pool_(std::make_unique<ThreadPool>(options.threads != 0 ? options.threads
                                                               : default_thread_count())) {
+  size_t spaces = 1;
+  for (const auto& tier : tiers) {
+    for (const Backend* backend : tier) lend(*backend, spaces);
+  }
+}
+
+void Host::lend(const Backend& backend, size_t& spaces) {
   const auto parallel_for = [](const tenon_environment* environment, size_t count, tenon_task task,
                                void* data) {
     Loan::of(environment).host->pool_->parallel_for(count, task, data);
@@ -29,12 +38,15 @@ Host::Host(const Options& options, const std::vector<const Backend*>& backends)
     const Loan& loan = Loan::of(environment);
     quietly([&] { loan.host->log(level, loan.backend->name + ": " + text); });
   };
-  for (const Backend* backend : backends) {
-    Loan& loan = loans_[backend];
-    loan = {this,
-            backend,
-            {sizeof loan.environment, thread_count(), parallel_for, log, Loan::extension, &loan}};
-  }
+  Loan& loan = loans_[&backend];
+  loan = {this,
+          &backend,
+          {sizeof loan.environment, thread_count(), parallel_for, log, Loan::extension, &loan,
+           Loan::option}};
+  const auto table = find_extension<tenon_device>(backend, TENON_EXTENSION_DEVICE);
+  if (table.struct_size == 0) return;
+  loan.device = std::make_unique<Device>(backend, table, loan.environment, spaces++);
+  loan.environment.device = loan.device->handle();
 }
 
 Host::~Host() = default;
@@ -51,7 +63,7 @@ const void* Host::Loan::extension(const tenon_environment* /*environment*/, cons
   const auto find = [](const tenon_environment* environment, const char* key, size_t* size) {
     const Loan& loan = of(environment);
     std::span<const std::byte> bytes;
-    quietly([&] { bytes = loan.host->store_.find(store_scope(*loan.backend), key); });
+    quietly([&] { bytes = loan.host->store_.find(loan.host->store_scope(*loan.backend), key); });
     *size = bytes.size();
     return static_cast<const void*>(bytes.data());
   };
@@ -59,15 +71,26 @@ const void* Host::Loan::extension(const tenon_environment* /*environment*/, cons
                       size_t size) {
     const Loan& loan = of(environment);
     const std::span contents(static_cast<const std::byte*>(bytes), size);
-    quietly([&] { loan.host->store_.put(store_scope(*loan.backend), key, contents); });
+    quietly([&] { loan.host->store_.put(loan.host->store_scope(*loan.backend), key, contents); });
   };
   static const tenon_store store{sizeof store, find, put};
   return std::string_view(name) == TENON_EXTENSION_STORE ? &store : nullptr;
 }
 
-std::string store_scope(const Backend& backend) {
+const char* Host::Loan::option(const tenon_environment* environment, const char* key) {
+  const Loan& loan = of(environment);
+  const char* value = nullptr;
+  quietly([&] {
+    const auto found = loan.host->backend_options_.find(loan.backend->name + "." + key);
+    if (found != loan.host->backend_options_.end()) value = found->second.c_str();
+  });
+  return value;
+}
+
+std::string Host::store_scope(const Backend& backend) const {
+  const Device* own = device(backend);
   return fmt::format("{} {}/{} on {}", backend.plugin->name, backend.plugin->version, backend.name,
-                     backend.device());
+                     own != nullptr ? own->description() : backend.device());
 }
 
 }  // namespace tenon::core

@@ -1,4 +1,4 @@
-// What one model lends to its backends: threads, the log and the store.
+// What one model lends to its backends: threads, the log, options, the store and their devices.
 #pragma once
 
 #include <map>
@@ -9,12 +9,14 @@
 
 namespace tenon::core {
 
+class Device;
 class ThreadPool;
 
 /// Outlives the model's kernels.
 class Host {
  public:
-  Host(const Options& options, const std::vector<const Backend*>& backends);
+  /// Opens the devices of the tiers' backends.
+  Host(const Options& options, const std::vector<std::vector<const Backend*>>& tiers);
   Host(const Host&) = delete;
   Host& operator=(const Host&) = delete;
   ~Host();
@@ -26,23 +28,32 @@ class Host {
     return &loans_.at(&backend).environment;
   }
 
+  /// Null for a backend that works in host memory.
+  const Device* device(const Backend& backend) const { return loans_.at(&backend).device.get(); }
+  /// The part of the store that belongs to a backend: its plugin, that plugin's version, its
+  /// device.
+  std::string store_scope(const Backend& backend) const;
+
  private:
   struct Loan {
     static const Loan& of(const tenon_environment* environment);
     static const void* extension(const tenon_environment* environment, const char* name);
 
+    static const char* option(const tenon_environment* environment, const char* key);
+
     Host* host;
     const Backend* backend;
     tenon_environment environment;
+    std::unique_ptr<Device> device;
   };
 
+  void lend(const Backend& backend, size_t& spaces);
+
   Log log_;
+  std::map<std::string, std::string, std::less<>> backend_options_;
   Store store_;
   std::unique_ptr<ThreadPool> pool_;
   std::map<const Backend*, Loan> loans_;
 };
-
-/// The part of the store that belongs to a backend: its plugin, that plugin's version, its device.
-std::string store_scope(const Backend& backend);
 
 }  // namespace tenon::core

@@ -49,9 +49,7 @@ void Kernel::ReleaseState::operator()(void* state) const {
 }
 
 void Kernel::fail_with(tenon_status status, const tenon_error& error) const {
-  const bool is_known = status > TENON_OK && status <= TENON_ERROR_INTERNAL;
-  fail(is_known ? status : tenon_status{TENON_ERROR_PLUGIN}, "{} (backend {})", message_of(error),
-       creator_->backend->name);
+  creator_->backend->fail_with(status, error);
 }
 
 }  // namespace tenon::core

@@ -40,11 +40,13 @@ Model::Model(const Reader& read, const Options& options) : seed_(options.seed) {
     fail(TENON_ERROR_INVALID_ARGUMENT, "strict needs a list of backends to be strict about");
   }
   const Registry registry(options.plugin_folders);
-  host_ = std::make_unique<Host>(options, registry.backends());
   for (const auto& [path, reason] : registry.skipped()) {
-    host_->log(TENON_LOG_WARNING, fmt::format("{} was skipped: {}", path, reason));
+    options.log(TENON_LOG_WARNING, fmt::format("{} was skipped: {}", path, reason));
   }
-  const Tiers tiers(rank_backends(registry, options), *host_);
+  const std::vector<Tier> ranked = rank_backends(registry, options);
+  for (const auto& [option, value] : options.backend_options) registry.check_option(option);
+  host_ = std::make_unique<Host>(options, ranked);
+  const Tiers tiers(ranked, *host_);
   const Tiers folding_tiers = tiers.for_folding();
 
   Workspace workspace;
@@ -60,11 +62,11 @@ Model::Model(const Reader& read, const Options& options) : seed_(options.seed) {
   outputs_ = endpoints(imported.outputs, graph.outputs);
   metadata_ = std::move(imported.metadata);
 
-  schedule(graph, workspace, tiers, options.simplify);
+  schedule(graph, workspace, tiers, {options.simplify, options.resident});
   if (options.strict) require_backends(graph, options.backends);
   size_t unnamed = 0;
   name_values(graph, unnamed);
-  program_ = prepare(std::move(graph), *host_, {options.tune, true});
+  program_ = prepare(std::move(graph), *host_, {options.tune, options.progress, true});
   host_->store().save();
 }
 

@@ -103,8 +103,10 @@ class Planner {
       }
     } else if (step.kind == Step::Kind::raster) {
       plan_raster(step, context);
+    } else if (step.kind == Step::Kind::transfer) {
+      plan_call(step, {0}, 0);
     } else {
-      plan_kernel(step, count_flops(context));
+      plan_call(step, step.node.assignment->best().input_flags, count_flops(context));
     }
   }
 
@@ -124,16 +126,16 @@ class Planner {
 
   void plan_raster(const Step& step, RuleContext& context) {
     for (size_t i = 0; i < step.outputs.size(); ++i) {
-      if (builder_.state(step.outputs[i]).item.byte_size() == 0) {
-        builder_.settle(step.outputs[i], builder_.buffers().add_free(0));
+      const Item& item = builder_.state(step.outputs[i]).item;
+      if (item.byte_size() == 0) {
+        builder_.settle(step.outputs[i], builder_.allocate(item));
       } else {
         rasters_.defer(step, i, step.node.op->regions(context, i));
       }
     }
   }
 
-  void plan_kernel(const Step& step, double flops) {
-    const std::vector<uint32_t>& flags = step.node.assignment->best().input_flags;
+  void plan_call(const Step& step, const std::vector<uint32_t>& flags, double flops) {
     std::vector<Item> inputs(step.inputs.size());
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (step.inputs[i] != no_slot) inputs[i] = input_item(step, i, flags[i]);
@@ -143,12 +145,12 @@ class Planner {
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (step.outputs[i] == no_slot) continue;
       outputs[i] = builder_.state(step.outputs[i]).item;
-      const size_t bytes = outputs[i].byte_size();
+
       const std::optional<Place> reused =
           i == 0 ? find_spent(inputs, flags, outputs[0]) : std::nullopt;
-      outputs[i].place = reused ? *reused : builder_.buffers().add_free(bytes);
+      outputs[i].place = reused ? *reused : builder_.allocate(outputs[i]);
       builder_.settle(step.outputs[i], outputs[i].place);
-      has_work = has_work || bytes != 0;
+      has_work = has_work || outputs[i].byte_size() != 0;
     }
     if (!has_work) return;
     std::string algorithm = builder_.add_task(step, inputs, outputs, nullptr, flops);

@@ -9,6 +9,7 @@
 #include "core/raster/algebra.hpp"
 #include "core/raster/formats.hpp"
 #include "core/registry/plugin.hpp"
+#include "core/runtime/device.hpp"
 #include "core/runtime/host_steps.hpp"
 #include "core/runtime/tuner.hpp"
 
@@ -92,7 +93,7 @@ class Constants {
 /// What a program and those of its loops share while they are built.
 struct Preparation {
   Host* host;
-  tenon_tune_effort tune;
+  Tuner tuner;
   Constants constants;
   size_t step_count = 0;
 };
@@ -135,7 +136,14 @@ class Assembler {
     }
     const Slot slot = slots_[value.get()] = new_slot(value);
     info(slot).is_constant = true;
-    info(slot).storage = shared_->constants.storage(value);
+    const TensorPtr storage = shared_->constants.storage(value);
+    if (storage && value->device != nullptr) {
+      info(slot).on_device =
+          std::make_shared<Memory>(upload(*value->device, storage->data(), storage->byte_size()));
+      storage->release_pages();
+    } else {
+      info(slot).storage = storage;
+    }
     return slot;
   }
 
@@ -168,6 +176,7 @@ class Assembler {
   static Step::Kind kind_of(const Node& node) {
     if (node.op->reads_only_shapes) return Step::Kind::shape;
     if (node.op->run_by_core) return Step::Kind::host;
+    if (node.assignment->way == Assignment::Way::transfer) return Step::Kind::transfer;
     return node.assignment->way == Assignment::Way::raster ? Step::Kind::raster
                                                            : Step::Kind::kernel;
   }
@@ -180,8 +189,8 @@ class Assembler {
       step.run_on_host = find_host_step(step.node.op->name);
       for (Graph& body : step.node.bodies)
         step.body = Assembler(*shared_, depth_ + 1).assemble(body);
-    } else if (step.kind != Step::Kind::shape) {
-      const std::optional<std::string> candidate = tune(step.node, *shared_->host, shared_->tune);
+    } else if (step.node.assignment->has_kernel()) {
+      const std::optional<std::string> candidate = shared_->tuner.choose(step.node);
       step.kernel = std::make_unique<Kernel>(step.node, *shared_->host,
                                              candidate ? candidate->c_str() : nullptr);
       shared_->constants.release_packed(step.node);
@@ -241,11 +250,18 @@ const char* Step::op_name() const {
 }
 
 const char* Step::backend_name() const {
+  if (kind == Kind::transfer) return device()->backend().name.c_str();
   return kernel ? kernel->creator().backend->name.c_str() : "core";
 }
 
+const Device* Step::device() const {
+  if (kind != Kind::transfer) return node.assignment->device();
+  return node.inputs[0]->device != nullptr ? node.inputs[0]->device : node.outputs[0]->device;
+}
+
 std::unique_ptr<Program> prepare(Graph graph, Host& host, PrepareOptions options) {
-  Preparation shared{&host, options.tune, Constants(graph, options.owns_constants)};
+  Preparation shared{&host, Tuner(graph, host, options.tune, std::move(options.progress)),
+                     Constants(graph, options.owns_constants)};
   return Assembler(shared, 0).assemble(graph);
 }
 

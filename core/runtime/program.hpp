@@ -1,6 +1,8 @@
 // A scheduled graph as a flat list of prepared steps that read and write numbered slots.
 #pragma once
 
+#include "core/graph/memory.hpp"
+#include "core/options.hpp"
 #include "core/runtime/kernel.hpp"
 #include "core/runtime/plan_cache.hpp"
 #include "core/schedule/assignment.hpp"
@@ -18,6 +20,7 @@ struct SlotInfo {
   /// Of a constant: its elements, aligned and in the value's format; null if every reader has
   /// packed them.
   TensorPtr storage;
+  std::shared_ptr<const Memory> on_device;  // in place of `storage`, for a device's constant
   bool is_constant = false;
   /// The last steps that read its elements, and that read anything of it. An output's are SIZE_MAX.
   size_t last_read = 0;
@@ -28,6 +31,7 @@ struct Step {
   enum class Kind : uint8_t {
     kernel,
     raster,
+    transfer,
     shape,   // reads only the shape of its input
     branch,  // goes on to `target` unless its input is true
     jump,    // goes on to `target`
@@ -39,6 +43,8 @@ struct Step {
   /// For a step with a node: the op as its kernel sees it, and who runs it.
   const char* op_name() const;
   const char* backend_name() const;
+  /// The device whose queue it runs on; null on the host.
+  const Device* device() const;
 
   Kind kind;
   Node node;  // empty for a jump or a join
@@ -67,6 +73,7 @@ struct Program {
 
 struct PrepareOptions {
   tenon_tune_effort tune = TENON_TUNE_OFF;
+  Progress progress = [](size_t, size_t) {};
   /// Whether no other graph reads these constants, so that each can be freed once it is packed.
   bool owns_constants = false;
 };

@@ -25,6 +25,12 @@ Place advanced(Place place, DType dtype, int64_t elements) {
   return {place.buffer, place.offset + sdk::byte_size(dtype, static_cast<size_t>(elements))};
 }
 
+/// Whether a tensor may start this many elements into another.
+bool is_aligned(const Item& item, int64_t elements) {
+  const size_t bytes = sdk::byte_size(item.dtype, static_cast<size_t>(elements));
+  return item.device == nullptr || bytes % item.device->alignment() == 0;
+}
+
 int64_t covered_count(const Regions& regions) {
   int64_t count = 0;
   for (const Region& region : regions) count += element_count(region);
@@ -106,13 +112,14 @@ std::optional<RasterPlanner::Copy> RasterPlanner::map(std::vector<Item> sources,
 
 std::string_view RasterPlanner::carry_out(const Step& step, Copy copy, Item& target) {
   const bool fill = covered_count(copy.stored) < sdk::stored_count(*target.dims, target.format);
-  if (!fill && copy.stored.size() == 1 && is_contiguous(copy.stored[0])) {
+  if (!fill && copy.stored.size() == 1 && is_contiguous(copy.stored[0]) &&
+      is_aligned(target, copy.stored[0].source_offset)) {
     const Region& region = copy.stored[0];
     const Item& source = copy.sources[static_cast<size_t>(region.source)];
     target.place = advanced(source.place, target.dtype, region.source_offset);
     return "alias";
   }
-  target.place = builder_->buffers().add_free(target.byte_size());
+  target.place = builder_->allocate(target);
   if (!fill) nest_sources(copy, target);
   if (!fill && copy.stored.empty()) return "in-place";
   return way_names.at(static_cast<size_t>(add_task(step, copy, target, fill)));
@@ -125,7 +132,10 @@ void RasterPlanner::nest_sources(Copy& copy, const Item& target) {
     const Item& source = copy.sources[static_cast<size_t>(region.source)];
     const Place from = advanced(source.place, target.dtype, region.source_offset);
     const size_t bytes = sdk::byte_size(target.dtype, static_cast<size_t>(element_count(region)));
-    if (!is_contiguous(region) || !buffers.is_whole_and_free(from, bytes)) return false;
+    if (!is_contiguous(region) || !is_aligned(target, region.target_offset) ||
+        !buffers.is_whole_and_free(from, bytes)) {
+      return false;
+    }
     buffers.nest(from, advanced(target.place, target.dtype, region.target_offset));
     return true;
   });

@@ -24,10 +24,23 @@ bool fits(const Facts& facts, std::span<const int64_t> dims) {
          std::equal(facts.shape.begin(), facts.shape.end(), dims.begin(), dims.end(), allows);
 }
 
+void require_aligned(std::string_view name, uintptr_t position, size_t alignment) {
+  if (position % alignment == 0) return;
+  fail(TENON_ERROR_INVALID_INPUT, "input \"{}\": its data is not aligned to {} bytes", name,
+       alignment);
+}
+
+void bind(Binding& binding, std::span<const int64_t> dims, const void* data, size_t offset) {
+  binding.dims.assign(dims.begin(), dims.end());
+  binding.data = static_cast<const std::byte*>(data);
+  binding.offset = offset;
+}
+
 }  // namespace
 
 Session::Session(std::shared_ptr<const Model> model)
     : model_(std::move(model)),
+      resident_inputs_(model_->inputs().size()),
       frame_(model_->program()),
       run_{.seed = model_->seed()},
       outputs_(model_->outputs().size()) {}
@@ -45,11 +58,10 @@ size_t Session::find_input(std::string_view name) const {
        names.empty() ? "none" : names);
 }
 
-void Session::set_input(std::string_view name, DType dtype, std::span<const int64_t> dims,
-                        const void* data) {
+size_t Session::check_input(std::string_view name, DType dtype, std::span<const int64_t> dims,
+                            const void* data) const {
   const size_t index = find_input(name);
   const Model::Endpoint& input = model_->inputs()[index];
-  size_t bytes = 0;
   try {
     if (dtype != input.facts.dtype) {
       invalid("it is {} but the model takes {}", dtype_name(dtype), dtype_name(input.facts.dtype));
@@ -59,18 +71,54 @@ void Session::set_input(std::string_view name, DType dtype, std::span<const int6
       invalid("it has the shape {} but the model takes {}", to_string(to_shape(dims)),
               declared_shape(input));
     }
-    bytes = checked_byte_size(dtype, dims);
-    if (bytes != 0 && data == nullptr) invalid("its data is a null pointer");
-    if (bytes != 0 && reinterpret_cast<uintptr_t>(data) % sdk::byte_size(dtype) != 0) {
-      invalid("its data is not aligned to {} bytes", sdk::byte_size(dtype));
-    }
+    if (checked_byte_size(dtype, dims) != 0 && data == nullptr)
+      invalid("its data is a null pointer");
   } catch (const Error& error) {
     fail(TENON_ERROR_INVALID_INPUT, "input \"{}\": {}", name, error.what());
   }
+  return index;
+}
+
+void Session::set_input(std::string_view name, DType dtype, std::span<const int64_t> dims,
+                        const void* data) {
+  const size_t index = check_input(name, dtype, dims, data);
+  const size_t bytes = checked_byte_size(dtype, dims);
   alignas(Memory::alignment) static constexpr std::byte nothing{};
-  Binding& binding = frame_.input(index);
-  binding.dims.assign(dims.begin(), dims.end());
-  binding.data = bytes == 0 ? &nothing : static_cast<const std::byte*>(data);
+  if (bytes == 0) data = &nothing;
+  require_aligned(name, reinterpret_cast<uintptr_t>(data), sdk::byte_size(dtype));
+  if (const Device* home = device(model_->program().inputs[index])) {
+    resident_inputs_[index] = upload(*home, data, bytes);
+    data = resident_inputs_[index].data();
+  }
+  bind(frame_.input(index), dims, data, 0);
+}
+
+void Session::set_device_input(std::string_view name, const tenon_tensor& tensor) {
+  const std::span dims(tensor.dims, static_cast<size_t>(std::max(tensor.rank, 0)));
+  const size_t index = check_input(name, tensor.dtype, dims, tensor.memory);
+  const Device* home = device(model_->program().inputs[index]);
+  if (home == nullptr) {
+    fail(TENON_ERROR_INVALID_INPUT,
+         "input \"{}\" is in host memory: resident is not set, or the host reads it", name);
+  }
+  if (tensor.format != TENON_FORMAT_PLAIN || tensor.strides != nullptr ||
+      tensor.memory == nullptr) {
+    fail(TENON_ERROR_INVALID_INPUT, "input \"{}\" must be plain and dense, with a handle", name);
+  }
+  require_aligned(name, tensor.offset, std::max(home->alignment(), sdk::byte_size(tensor.dtype)));
+  bind(frame_.input(index), dims, tensor.memory, tensor.offset);
+}
+
+/// However the run ends, no device is left working on the application's memory.
+void Session::run_frame() {
+  try {
+    frame_.run(run_);
+  } catch (...) {
+    tenon_error ignored;
+    sdk::guard(&ignored, [&] { run_.queues.finish(); });
+    throw;
+  }
+  run_.queues.finish();
 }
 
 void Session::run() {
@@ -80,7 +128,7 @@ void Session::run() {
     fail(TENON_ERROR_INVALID_INPUT, "input \"{}\" was not given", model_->inputs()[i].port.name);
   }
   try {
-    frame_.run(run_);
+    run_frame();
   } catch (const Error& error) {
     if (error.status() != TENON_ERROR_INVALID_INPUT) throw;
     throw Error(error.status(), error.what() + describe_disagreement());
@@ -89,10 +137,12 @@ void Session::run() {
     const Binding& result = frame_.output(i);
     outputs_[i] = {.struct_size = sizeof(tenon_tensor),
                    .memory = const_cast<std::byte*>(result.data),
+                   .offset = result.offset,
                    .dtype = model_->outputs()[i].facts.dtype,
                    .format = TENON_FORMAT_PLAIN,
                    .rank = static_cast<int32_t>(result.dims.size()),
-                   .dims = result.dims.data()};
+                   .dims = result.dims.data(),
+                   .on_device = const_cast<Device*>(device(model_->program().outputs[i]))};
   }
   has_results_ = true;
 }

@@ -10,9 +10,12 @@ class Session {
  public:
   explicit Session(std::shared_ptr<const Model> model);
 
-  /// The elements are not copied. If this throws, the input stays as it was.
+  /// The elements are not copied, unless the input is resident. If this throws, the input stays as
+  /// it was.
   void set_input(std::string_view name, DType dtype, std::span<const int64_t> dims,
                  const void* data);
+  /// For a resident input: memory of its device.
+  void set_device_input(std::string_view name, const tenon_tensor& tensor);
   void run();
   /// Null past the last, and unless the latest run succeeded.
   const tenon_tensor* output(size_t i) const;
@@ -22,9 +25,14 @@ class Session {
 
  private:
   size_t find_input(std::string_view name) const;
+  size_t check_input(std::string_view name, DType dtype, std::span<const int64_t> dims,
+                     const void* data) const;
+  const Device* device(Slot slot) const { return model_->program().slot(slot).value->device; }
+  void run_frame();
   std::string describe_disagreement();
 
   std::shared_ptr<const Model> model_;
+  std::vector<Memory> resident_inputs_;
   Frame frame_;
   Run run_;
   std::vector<tenon_tensor> outputs_;

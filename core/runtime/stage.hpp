@@ -4,15 +4,17 @@
 #include <deque>
 
 #include "core/runtime/binding.hpp"
+#include "core/runtime/device.hpp"
 #include "core/runtime/program.hpp"
 
 namespace tenon::core {
 
-/// Which of a run's addresses an offset counts from: these two, then each import, then each export.
+/// Which of a run's addresses an offset counts from: none, the arena of each memory space,
+/// each import, each export.
 using Base = uint32_t;
 inline constexpr Base fixed_base = 0;  // the tensor has its own address: a constant
-inline constexpr Base arena_base = 1;
-inline constexpr Base first_import_base = 2;
+inline constexpr Base first_arena_base = 1;
+inline constexpr Base first_import_base = first_arena_base + most_spaces;
 
 struct PlannedTensor {
   bool is_present() const { return tensor.struct_size != 0; }
@@ -21,14 +23,15 @@ struct PlannedTensor {
   Base base = fixed_base;
 };
 
-/// One call of a kernel.
+/// One call of a kernel, or one transfer.
 struct Task {
   const Step* step;
+  const Device* device;
   Kernel::State state;
   size_t first_operand;  // in Stage::operands: the inputs, then the outputs
   size_t input_count;
   size_t output_count;
-  size_t scratch_offset;  // in the arena
+  size_t scratch_offset;  // in its device's arena
   double flops;
 };
 
@@ -45,6 +48,7 @@ struct Stage {
   struct Export {
     Slot slot;
     size_t bytes;
+    const Device* device;
   };
 
   /// A slot that is read after the stage.
@@ -61,7 +65,8 @@ struct Stage {
   std::vector<Task> tasks;
   std::vector<PlannedTensor> operands;
   size_t most_operands = 0;  // of one task
-  size_t arena_size = 0;
+  std::array<size_t, most_spaces> arena_sizes{};
+  std::array<const Device*, most_spaces> devices{};
   size_t next_step = 0;
 
   /// What the tensors point to.

@@ -13,7 +13,8 @@ tenon_tensor describe(const Item& item) {
           .format = item.format,
           .rank = static_cast<int32_t>(item.dims->size()),
           .dims = item.dims->data(),
-          .strides = item.strides ? item.strides->data() : nullptr};
+          .strides = item.strides ? item.strides->data() : nullptr,
+          .on_device = const_cast<Device*>(item.device)};
 }
 
 StageBuilder::StageBuilder(const Program& program, std::span<const Binding> slots,
@@ -31,10 +32,11 @@ SlotState& StageBuilder::state(Slot slot) {
 void StageBuilder::load(Slot slot, SlotState& state) {
   const SlotInfo& info = program_->slot(slot);
   const Value& value = *info.value;
-  state.item = {.dtype = value.dtype(), .format = value.format};
+  state.item = {.dtype = value.dtype(), .format = value.format, .device = value.device};
   if (info.is_constant) {
     state.facts = value.facts;
     state.item.dims = keep(to_dims(value.facts.shape));
+    if (info.on_device) state.item.place = buffers_.add_fixed(info.on_device->data());
     if (!info.storage) return;
     state.item.place = buffers_.add_fixed(info.storage->data());
     if (value.format == TENON_FORMAT_PLAIN) state.facts.constant = info.storage;
@@ -52,6 +54,7 @@ SlotState& StageBuilder::define(Slot slot, Facts facts) {
   SlotState& state = states_[slot];
   state.item = {.dtype = facts.dtype,
                 .format = program_->slot(slot).value->format,
+                .device = program_->slot(slot).value->device,
                 .dims = keep(to_dims(facts.shape))};
   state.facts = std::move(facts);
   made_.push_back(slot);
@@ -74,7 +77,7 @@ void StageBuilder::settle(Slot slot, TensorPtr tensor) {
 bool StageBuilder::can_know(Slot slot) {
   const SlotState& found = state(slot);
   if (found.facts.constant || product(found.facts.shape) == 0) return true;
-  if (!found.import || found.item.format != TENON_FORMAT_PLAIN) return false;
+  if (!found.import || found.item.format != TENON_FORMAT_PLAIN || found.item.device) return false;
   return slots_[static_cast<size_t>(stage_->imports[*found.import].slot)].data != nullptr;
 }
 
@@ -112,13 +115,15 @@ std::string StageBuilder::add_task(const Step& step, std::span<const Item> input
                                .output_count = outputs.size(),
                                .outputs = pointers.data() + inputs.size(),
                                .raster = raster};
-  stage_->tasks.push_back(
-      {&step, step.kernel->resize(context), first, inputs.size(), outputs.size(), 0, flops});
+  const Device* device = step.device();
+  stage_->devices[space_of(device)] = device;
+  stage_->tasks.push_back({&step, device, step.kernel ? step.kernel->resize(context) : nullptr,
+                           first, inputs.size(), outputs.size(), 0, flops});
   stage_->most_operands = std::max(stage_->most_operands, pointers.size());
 
   const size_t scratch = context.scratch_size;
-  buffers_.touch(scratch_places_.emplace_back(scratch ? buffers_.add_free(scratch) : Place()),
-                 task);
+  buffers_.touch(
+      scratch_places_.emplace_back(scratch ? buffers_.add_free(scratch, device) : Place()), task);
   return notes_ ? context.algorithm : "";
 }
 
@@ -133,12 +138,13 @@ std::vector<Slot> StageBuilder::survivors(size_t next_step) const {
 std::shared_ptr<const Stage> StageBuilder::finish(size_t next_step) {
   const std::vector<Slot> slots = survivors(next_step);
   for (const Slot slot : slots) {
-    const Place place = states_.at(slot).item.place;
-    if (!buffers_.is_free(place)) continue;
+    const Item& item = states_.at(slot).item;
+    if (!buffers_.is_free(item.place)) continue;
     const auto base = first_import_base + stage_->imports.size() + stage_->exports.size();
-    stage_->exports.push_back({slot, buffers_.move_to(place, static_cast<Base>(base))});
+    stage_->exports.push_back(
+        {slot, buffers_.move_to(item.place, static_cast<Base>(base)), item.device});
   }
-  stage_->arena_size = buffers_.lay_out();
+  stage_->arena_sizes = buffers_.lay_out();
   stage_->next_step = next_step;
 
   for (const Slot slot : slots) {

@@ -15,6 +15,7 @@ struct Item {
 
   DType dtype = TENON_DTYPE_ANY;
   Format format = TENON_FORMAT_PLAIN;
+  const Device* device = nullptr;
   const Dims* dims = nullptr;  // null for an omitted operand
   const Dims* strides = nullptr;
   Place place;
@@ -52,6 +53,9 @@ class StageBuilder {
   /// Gives it elements that were computed while planning.
   void settle(Slot slot, TensorPtr tensor);
 
+  /// A free buffer for the item.
+  Place allocate(const Item& item) { return buffers_.add_free(item.byte_size(), item.device); }
+
   /// Whether the plan can know a slot's elements, and making it so: an import's join the plan's
   /// key.
   bool can_know(Slot slot);
@@ -60,7 +64,8 @@ class StageBuilder {
   /// A list that lives as long as the stage.
   const Dims* keep(Dims list) { return &stage_->lists.emplace_back(std::move(list)); }
 
-  /// Resizes a step's kernel and adds its task. Returns the kernel's word for its algorithm.
+  /// Adds a step's task, and resizes its kernel if it has one. Returns the kernel's word for its
+  /// algorithm.
   std::string add_task(const Step& step, std::span<const Item> inputs,
                        std::span<const Item> outputs, const tenon_raster* raster, double flops);
   /// Null if no notes are wanted.

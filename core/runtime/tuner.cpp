@@ -1,11 +1,9 @@
-// Runs each candidate on made-up data at the hint shapes.
+// Picks among a kernel's candidates: from the store, or else by timing them.
 #include "core/runtime/tuner.hpp"
-
-#include <chrono>
 
 #include "core/registry/node_view.hpp"
 #include "core/runtime/host.hpp"
-#include "core/runtime/kernel.hpp"
+#include "core/runtime/rehearsal.hpp"
 #include "core/schedule/assignment.hpp"
 
 namespace tenon::core {
@@ -14,9 +12,8 @@ namespace {
 std::vector<std::string> list_candidates(const Node& node, const Host& host,
                                          tenon_tune_effort effort) {
   const Creator& creator = *node.assignment->best().creator;
-  const auto table = creator.extension<tenon_tune>(TENON_EXTENSION_TUNE);
+  const auto table = find_extension<tenon_tune>(creator, TENON_EXTENSION_TUNE);
   std::vector<std::string> names;
-  if (table.list == nullptr) return names;
   const auto add = [](const tenon_candidates* list, const char* name) {
     tenon_error ignored;  // a candidate that cannot be kept is one that is not tried
     sdk::guard(&ignored, [&] {
@@ -55,79 +52,6 @@ std::string signature(const Node& node) {
   return text;
 }
 
-/// A node's operands at the hint shapes: real small constants, since they may be indices or shapes,
-/// and zeros for the rest.
-class Rehearsal {
- public:
-  explicit Rehearsal(const Node& node) : input_count_(node.inputs.size()) {
-    for (const Values* operands : {&node.inputs, &node.outputs}) {
-      for (const ValuePtr& value : *operands) pointers_.push_back(value ? add(*value) : nullptr);
-    }
-  }
-
-  /// The least of several samples, in seconds.
-  double time(const Kernel& kernel, int samples) {
-    const size_t output_count = pointers_.size() - input_count_;
-    tenon_resize_context resize{.input_count = input_count_,
-                                .inputs = pointers_.data(),
-                                .output_count = output_count,
-                                .outputs = pointers_.data() + input_count_};
-    const Kernel::State state = kernel.resize(resize);
-    const Memory scratch(resize.scratch_size);
-    tenon_run_context run{.input_count = input_count_,
-                          .inputs = resize.inputs,
-                          .output_count = output_count,
-                          .outputs = resize.outputs,
-                          .scratch = scratch.data()};
-    double least = 1e30;
-    for (int sample = 0; sample < samples; ++sample) {
-      imitate_other_steps();
-      const auto start = std::chrono::steady_clock::now();
-      kernel.run(state, run);
-      const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
-      least = std::min(least, taken.count());
-    }
-    return least;
-  }
-
- private:
-  struct Operand {
-    Dims dims;
-    Memory memory;
-    tenon_tensor tensor;
-    bool is_constant;
-  };
-
-  const tenon_tensor* add(const Value& value) {
-    Operand& operand = operands_.emplace_back();
-    operand.dims = to_dims(value.hint.shape);
-    operand.memory = Memory(checked_byte_size(value.dtype(), operand.dims, value.format));
-    operand.is_constant = value.constant() != nullptr;
-    std::memset(operand.memory.data(), 0, operand.memory.size());
-    if (value.constant() && value.format == TENON_FORMAT_PLAIN && value.facts.is_small()) {
-      std::copy_n(value.constant()->data(), value.constant()->byte_size(), operand.memory.data());
-    }
-    operand.tensor = {
-        sizeof operand.tensor, operand.memory.data(), 0,
-        value.dtype(),         value.format,          static_cast<int32_t>(operand.dims.size()),
-        operand.dims.data()};
-    return &operand.tensor;
-  }
-
-  /// In a real run the weights have left the core's own cache, and the inputs were just written.
-  void imitate_other_steps() {
-    std::memset(flush_.data(), 0, flush_.size());
-    for (Operand& operand : operands_) {
-      if (!operand.is_constant) std::memset(operand.memory.data(), 0, operand.memory.size());
-    }
-  }
-
-  size_t input_count_;
-  std::list<Operand> operands_;
-  std::vector<const tenon_tensor*> pointers_;
-  Memory flush_{size_t{4} << 20};
-};
-
 bool can_rehearse(const Node& node) {
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     const ValuePtr& input = node.inputs[i];
@@ -138,14 +62,24 @@ bool can_rehearse(const Node& node) {
          product(node.outputs[0]->hint.shape) != 0;
 }
 
-std::string fastest(const Node& node, const Host& host, const std::vector<std::string>& names,
-                    tenon_tune_effort effort) {
+/// A candidate may find only now that the device cannot run it.
+std::optional<std::string> fastest(const Node& node, const Host& host,
+                                   const std::vector<std::string>& names,
+                                   tenon_tune_effort effort) {
   Rehearsal rehearsal(node);
   const int samples = effort == TENON_TUNE_FAST ? 5 : 15;
   std::map<double, std::string> by_time;
   for (const std::string& name : names) {
-    by_time.emplace(rehearsal.time(Kernel(node, host, name.c_str()), samples), name);
+    try {
+      const double seconds = rehearsal.time(Kernel(node, host, name.c_str()), samples);
+      by_time.emplace(seconds, name);
+      host.log(TENON_LOG_DEBUG,
+               fmt::format("timed {}: {} at {:.1f} us", node.describe(), name, seconds * 1e6));
+    } catch (const Error& error) {
+      if (error.status() != TENON_ERROR_UNSUPPORTED) throw;
+    }
   }
+  if (by_time.empty()) return std::nullopt;
   const auto& [seconds, name] = *by_time.begin();
   host.log(TENON_LOG_INFO, fmt::format("tuned {}: {}, the fastest of {} at {:.1f} us",
                                        node.describe(), name, names.size(), seconds * 1e6));
@@ -154,22 +88,48 @@ std::string fastest(const Node& node, const Host& host, const std::vector<std::s
 
 }  // namespace
 
-std::optional<std::string> tune(const Node& node, Host& host, tenon_tune_effort effort) {
-  if (effort == TENON_TUNE_OFF || !can_rehearse(node)) return std::nullopt;
-  const std::vector<std::string> names = list_candidates(node, host, effort);
+Tuner::Tuner(const Graph& graph, Host& host, tenon_tune_effort effort, Progress progress)
+    : host_(&host), effort_(effort), progress_(std::move(progress)), total_(count_tunable(graph)) {}
+
+size_t Tuner::count_tunable(const Graph& graph) const {
+  size_t count = 0;
+  for (const Node& node : graph.nodes) {
+    count += is_tunable(node) ? 1 : 0;
+    for (const Graph& body : node.bodies) count += node.op->run_by_core ? count_tunable(body) : 0;
+  }
+  return count;
+}
+
+bool Tuner::is_tunable(const Node& node) const {
+  return effort_ != TENON_TUNE_OFF && can_rehearse(node) &&
+         find_extension<tenon_tune>(*node.assignment->best().creator, TENON_EXTENSION_TUNE).list;
+}
+
+std::optional<std::string> Tuner::choose(const Node& node) {
+  if (!is_tunable(node)) return std::nullopt;
+  std::optional<std::string> name = recall_or_time(node);
+  ++done_;
+  if (has_timed_) progress_(done_, total_);
+  return name;
+}
+
+std::optional<std::string> Tuner::recall_or_time(const Node& node) {
+  const std::vector<std::string> names = list_candidates(node, *host_, effort_);
   if (names.size() < 2) return std::nullopt;
 
   const Creator& creator = *node.assignment->best().creator;
-  const std::string scope = store_scope(*creator.backend);
-  const std::string key = fmt::format("tune {} effort {} threads {} {}", creator.name, effort,
-                                      host.thread_count(), signature(node));
-  const std::span<const std::byte> kept = host.store().find(scope, key);
+  const std::string scope = host_->store_scope(*creator.backend);
+  const size_t threads = node.assignment->device() != nullptr ? 0 : host_->thread_count();
+  const std::string key = fmt::format("tune {} effort {} threads {} {}", creator.name, effort_,
+                                      threads, signature(node));
+  const std::span<const std::byte> kept = host_->store().find(scope, key);
   const std::string_view remembered(reinterpret_cast<const char*>(kept.data()), kept.size());
   if (std::find(names.begin(), names.end(), remembered) != names.end()) {
     return std::string(remembered);
   }
-  std::string name = fastest(node, host, names, effort);
-  host.store().put(scope, key, std::as_bytes(std::span(name)));
+  has_timed_ = true;
+  std::optional<std::string> name = fastest(node, *host_, names, effort_);
+  if (name) host_->store().put(scope, key, std::as_bytes(std::span(*name)));
   return name;
 }
 

@@ -4,12 +4,31 @@
 #include <optional>
 
 #include "core/graph/graph.hpp"
+#include "core/options.hpp"
 
 namespace tenon::core {
 
 class Host;
 
-/// The candidate to prepare for a scheduled node; nothing if its kernel has no choice to make.
-std::optional<std::string> tune(const Node& node, Host& host, tenon_tune_effort effort);
+class Tuner {
+ public:
+  /// Counts the scheduled graph's nodes that can be tuned, for `progress`.
+  Tuner(const Graph& graph, Host& host, tenon_tune_effort effort, Progress progress);
+
+  /// The candidate to prepare for one of its nodes; nothing if the kernel has no choice to make.
+  std::optional<std::string> choose(const Node& node);
+
+ private:
+  size_t count_tunable(const Graph& graph) const;
+  bool is_tunable(const Node& node) const;
+  std::optional<std::string> recall_or_time(const Node& node);
+
+  Host* host_;
+  tenon_tune_effort effort_;
+  Progress progress_;
+  size_t done_ = 0;
+  size_t total_;
+  bool has_timed_ = false;
+};
 
 }  // namespace tenon::core

@@ -1,9 +1,13 @@
 // How a node's operands look to whoever runs it.
 #include "core/schedule/assignment.hpp"
 
-#include "core/ops/op.hpp"
+#include "core/registry/plugin.hpp"
 
 namespace tenon::core {
+
+const std::string& Assignment::backend_name() const {
+  return best().creator->backend->name;
+}
 
 Node as_raster(const Node& node) {
   static const Op raster{.name = "Raster"};

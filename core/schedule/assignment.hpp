@@ -14,6 +14,7 @@ struct Choice {
   std::vector<Format> input_formats;
   std::vector<uint32_t> input_flags;
   std::vector<Format> output_formats;
+  const Device* device = nullptr;  // whose memory it works in
 };
 
 struct Refusal {
@@ -23,13 +24,18 @@ struct Refusal {
 
 struct Assignment {
   enum class Way : uint8_t {
-    kernel,  // a kernel for the node's own op
-    raster,  // a Raster kernel, given the op's regions
-    core     // no kernel
+    kernel,    // a kernel for the node's own op
+    raster,    // a Raster kernel, given the op's regions
+    transfer,  // a copy to or from a device
+    core       // no kernel
   };
 
-  /// The cheapest, and once formats are chosen the only one. Not for the core's own nodes.
+  bool has_kernel() const { return !choices.empty(); }
+  /// For a node that has a kernel: the cheapest choice, and once formats are chosen the only one.
   const Choice& best() const { return choices.front(); }
+  const std::string& backend_name() const;
+  /// Null on the host.
+  const Device* device() const { return has_kernel() ? best().device : nullptr; }
 
   Way way = Way::core;
   size_t tier = 0;

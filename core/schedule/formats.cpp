@@ -66,7 +66,7 @@ class Converter {
               .outputs = {target}};
     for (size_t tier = 0; tier < tiers_->size(); ++tier) {
       Assignment assignment = tiers_->claim(node, tier);
-      if (assignment.choices.empty()) continue;
+      if (assignment.choices.empty() || assignment.device() != source->device) continue;
       node.assignment = std::make_shared<const Assignment>(settled(std::move(assignment), 0));
       nodes_->push_back(std::move(node));
       return;
@@ -81,7 +81,7 @@ class Converter {
 
 void apply(Node& node, const Pick& pick, Converter& converter) {
   const Assignment::Way way = node.assignment->way;
-  if (way != Assignment::Way::core) {
+  if (node.assignment->has_kernel()) {
     node.assignment = std::make_shared<const Assignment>(settled(*node.assignment, pick.choice));
   }
   const Choice* choice = way == Assignment::Way::kernel ? &node.assignment->best() : nullptr;
@@ -92,13 +92,7 @@ void apply(Node& node, const Pick& pick, Converter& converter) {
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     if (node.outputs[i]) node.outputs[i]->format = choice ? choice->output_formats[i] : pick.format;
   }
-  if (!node.is("Subgraph")) return;
-  // The parts must go on naming the node's own inputs.
-  Graph& body = node.bodies[0];
-  Substitution substitution;
-  for (size_t i = 0; i < node.inputs.size(); ++i) substitution.set(body.inputs[i], node.inputs[i]);
-  substitution.apply(body);
-  body.inputs = node.inputs;
+  rebind_parts(node);
 }
 
 }  // namespace

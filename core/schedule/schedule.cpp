@@ -6,25 +6,27 @@
 namespace tenon::core {
 namespace {
 
-void optimise(Graph& graph, const Tiers& tiers, bool fuse) {
+void optimise(Graph& graph, const Tiers& tiers, ScheduleOptions options) {
   for (Node& node : graph.nodes) {
-    for (Graph& body : node.bodies) optimise(body, tiers, fuse);
+    for (Graph& body : node.bodies) optimise(body, tiers, {.fuse = options.fuse});
   }
-  if (fuse) {
+  remove_islands(graph, tiers);
+  if (options.fuse) {
     fuse_expressions(graph, tiers);
     claim_subgraphs(graph, tiers);
   }
+  place_transfers(graph, options.resident);
   choose_formats(graph, tiers);
 }
 
 void list_strays(const Graph& graph, const std::vector<std::string>& names, std::string& list) {
   for (const Node& node : graph.nodes) {
     const Assignment& assignment = *node.assignment;
-    if (assignment.way == Assignment::Way::core) {
+    if (!assignment.has_kernel()) {
       for (const Graph& body : node.bodies) list_strays(body, names, list);
       continue;
     }
-    const std::string& backend = assignment.best().creator->backend->name;
+    const std::string& backend = assignment.backend_name();
     if (assignment.at_resize || std::find(names.begin(), names.end(), backend) != names.end()) {
       continue;
     }
@@ -37,10 +39,10 @@ void list_strays(const Graph& graph, const std::vector<std::string>& names, std:
 
 }  // namespace
 
-void schedule(Graph& graph, Workspace& workspace, const Tiers& tiers, bool fuse) {
+void schedule(Graph& graph, Workspace& workspace, const Tiers& tiers, ScheduleOptions options) {
   assign_backends(graph, workspace, tiers);
   mark_shape_steps(graph, tiers);
-  optimise(graph, tiers, fuse);
+  optimise(graph, tiers, options);
 }
 
 void require_backends(const Graph& graph, const std::vector<std::string>& names) {

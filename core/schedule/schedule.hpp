@@ -6,8 +6,13 @@
 
 namespace tenon::core {
 
+struct ScheduleOptions {
+  bool fuse = true;
+  bool resident = false;
+};
+
 /// Takes the steps below, in their order. Afterwards every node has an assignment with one choice.
-void schedule(Graph& graph, Workspace& workspace, const Tiers& tiers, bool fuse);
+void schedule(Graph& graph, Workspace& workspace, const Tiers& tiers, ScheduleOptions options);
 
 /// Gives each node to the first tier that takes it or its whole lowering, lowering it as needed.
 /// Throws a list of all the nodes that nobody takes.
@@ -17,11 +22,18 @@ void assign_backends(Graph& graph, Workspace& workspace, const Tiers& tiers);
 /// last resort to be done once for each plan.
 void mark_shape_steps(Graph& graph, const Tiers& tiers);
 
+/// Gives back to the host the work between its steps that a device would not repay.
+void remove_islands(Graph& graph, const Tiers& tiers);
+
 /// Merges chains of Elementwise nodes, then makes them epilogues of their producers.
 void fuse_expressions(Graph& graph, const Tiers& tiers);
 
 /// Replaces sets of nodes by the Subgraph kernels that claim them and cost less.
 void claim_subgraphs(Graph& graph, const Tiers& tiers);
+
+/// Adds the copies to and from devices. The graph's inputs and outputs are on the host, unless they
+/// are to be resident. Copies are plain.
+void place_transfers(Graph& graph, bool resident);
 
 /// Picks one offer for each node, so that the sum of their costs and of the conversions between
 /// them is least, and adds those conversions.

@@ -20,7 +20,7 @@ struct Claim {
 };
 
 std::vector<Parts> find_proposals(const Graph& graph, const Creator& creator) {
-  const auto table = creator.extension<tenon_subgraph>(TENON_EXTENSION_SUBGRAPH);
+  const auto table = find_extension<tenon_subgraph>(creator, TENON_EXTENSION_SUBGRAPH);
   if (table.find == nullptr) return {};
   std::list<NodeView> views;
   std::vector<const tenon_node*> nodes;

@@ -198,6 +198,7 @@ void Tiers::ask_creators(const Node& node, const NodeView& view, std::span<const
       if (winner != winning_priority.end() && winner->second > abi.priority) continue;
 
       Choice choice = opening_terms(node, creator, format);
+      choice.device = host_->device(*creator.backend);
       const auto reason = negotiate(node, view, host_->environment(*creator.backend), choice);
       if (reason) {
         refusals.push_back({creator.backend->name, creator.name + ": " + *reason});

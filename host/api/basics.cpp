@@ -89,3 +89,12 @@ tenon_status tenon_options_set_log(tenon_options* options, tenon_log_callback ca
     };
   });
 }
+
+tenon_status tenon_options_set_progress(tenon_options* options, tenon_progress_callback callback,
+                                        void* user_data) {
+  return guard([&] {
+    required(options, "options").options.progress = [=](size_t done, size_t total) {
+      if (callback != nullptr) callback(user_data, done, total);
+    };
+  });
+}

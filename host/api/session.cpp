@@ -53,6 +53,14 @@ tenon_status tenon_session_set_input(tenon_session* session, const char* name, t
   });
 }
 
+tenon_status tenon_session_set_device_input(tenon_session* session, const char* name,
+                                            const tenon_tensor* tensor) {
+  return api::guard([&] {
+    api::required(session, "session")
+        .session.set_device_input(&api::required(name, "name"), api::required(tensor, "tensor"));
+  });
+}
+
 tenon_status tenon_session_run(tenon_session* session) {
   return api::guard([&] { api::required(session, "session").session.run(); });
 }

@@ -3,6 +3,7 @@
 
 #include "core/raster/algebra.hpp"
 #include "core/raster/formats.hpp"
+#include "core/registry/plugin.hpp"
 #include "host/api/boundary.hpp"
 
 using namespace tenon;
@@ -31,7 +32,26 @@ core::Regions regions_to_plain(const sdk::Tensor& tensor) {
   return regions;
 }
 
-void read(const tenon_tensor& raw, void* target, size_t size) {
+/// Copies to the host all of a device's memory that a tensor spans, and points the tensor there.
+core::Memory download(tenon_tensor& raw) {
+  const sdk::Tensor tensor(raw);
+  int64_t lowest = 0;
+  int64_t highest = tensor.is_dense() ? sdk::stored_count(tensor.dims(), tensor.format()) - 1 : 0;
+  for (size_t axis = 0; axis < tensor.rank() && !tensor.is_dense(); ++axis) {
+    const int64_t reach = (tensor.dims()[axis] - 1) * raw.strides[axis];
+    (reach < 0 ? lowest : highest) += reach;
+  }
+  const size_t before = sdk::byte_size(raw.dtype, static_cast<size_t>(-lowest));
+  core::Memory copy(before + sdk::byte_size(raw.dtype, static_cast<size_t>(highest + 1)));
+  core::Queue queue(*static_cast<const core::Device*>(raw.on_device));
+  queue.download(raw.memory, raw.offset - before, copy.data(), copy.size());
+  queue.finish();
+  raw.memory = copy.data();
+  raw.offset = before;
+  return copy;
+}
+
+void read(tenon_tensor raw, void* target, size_t size) {
   const sdk::Tensor tensor(raw);
   const size_t bytes = core::checked_byte_size(tensor.dtype(), tensor.dims());
   if (bytes == 0) return;
@@ -42,6 +62,7 @@ void read(const tenon_tensor& raw, void* target, size_t size) {
     core::fail(TENON_ERROR_INVALID_ARGUMENT, "the tensor has {} bytes but the target holds {}",
                bytes, size);
   }
+  const core::Memory downloaded = raw.on_device != nullptr ? download(raw) : core::Memory();
   for (const core::Region& region : regions_to_plain(tensor)) {
     core::copy_region(region, sdk::byte_size(tensor.dtype()), tensor.bytes(),
                       &api::required(static_cast<std::byte*>(target), "target"));
@@ -51,7 +72,8 @@ void read(const tenon_tensor& raw, void* target, size_t size) {
 }  // namespace
 
 tenon_status tenon_tensor_read(const tenon_tensor* tensor, void* target, size_t size) {
-  return api::guard([&] { read(api::required(tensor, "tensor"), target, size); });
+  return api::guard(
+      [&] { read(core::read_struct(&api::required(tensor, "tensor")), target, size); });
 }
 
 tenon_status tenon_tensor_parse_onnx(const void* bytes, size_t size, tenon_tensor** tensor) {

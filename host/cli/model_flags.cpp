@@ -34,6 +34,8 @@ FlagGroup model_flags() {
               plugin_dir_flag,
               {"cache-dir", "DIR", "for tuning results; the default is $XDG_CACHE_HOME/tenon"},
               {"tune", "EFFORT", "off (the default), fast or exhaustive"},
+              {"option", "BACKEND.KEY=VALUE", "an option of one backend", true},
+              {"resident", nullptr, "keep inputs and outputs on the device"},
               {"no-simplify", nullptr, "run the graph as it was imported"},
               {"tap", "NAME", "make an intermediate value a further output", true},
               {"seed", "N", "for random ops that have no seed of their own"},
@@ -48,6 +50,7 @@ Options model_options(const Arguments& arguments) {
     for (const std::string& value : arguments.texts(flag.name)) options.set(flag.name, value);
   }
   if (arguments.has("strict")) options.set("strict", "true");
+  if (arguments.has("resident")) options.set("resident", "true");
   if (arguments.has("no-simplify")) options.set("simplify", "false");
   options.set_log([verbose = arguments.has("verbose")](tenon_log_level level, auto text) {
     if (verbose || level >= TENON_LOG_WARNING) notice(text);

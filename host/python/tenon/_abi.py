@@ -26,6 +26,7 @@ class Tensor(Structure):
         ("rank", c_int32),
         ("dims", POINTER(c_int64)),
         ("strides", POINTER(c_int64)),
+        ("on_device", c_void_p),
     )
 
 

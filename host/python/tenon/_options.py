@@ -32,6 +32,8 @@ class Options(TypedDict, total=False):
     tune: str | None
     simplify: bool | None
     tap: str | Sequence[str] | None
+    option: str | Sequence[str] | None
+    resident: bool | None
     seed: int | None
     log: Callable[[LogLevel, str], None] | None
 

@@ -105,6 +105,9 @@ typedef struct tenon_tensor {
   /* In elements, and possibly zero or negative. NULL means dense, which every tensor is but an
    * input for which the creator offered TENON_INPUT_STRIDED. */
   const int64_t* strides;
+  /* NULL in host memory. Otherwise `memory` is a handle from tenon_device, and this is the host's.
+   */
+  void* on_device;
 } tenon_tensor;
 
 /* ---- Expressions: the Elementwise op, and epilogues ------------------------------------------ */
@@ -305,6 +308,9 @@ typedef struct tenon_environment {
   /* The host's table for an extension, or NULL. Any thread. */
   const void* (*extension)(const struct tenon_environment* environment, const char* name);
   void* host_data;
+  /* The value of one of the backend's options, or NULL if the user gave none. Any thread. */
+  const char* (*option)(const struct tenon_environment* environment, const char* key);
+  void* device; /* for a backend with tenon_device: the one that this model opened */
 } tenon_environment;
 
 /* ---- Kernels --------------------------------------------------------------------------------- */
@@ -356,6 +362,10 @@ typedef struct tenon_run_context {
   /* For an op with TENON_RANDOM: the user's seed mixed with the step and the count of draws. */
   uint64_t seed;
   void* host_data;
+  /* For a backend with tenon_device: where to enqueue. `scratch` is then a handle, and the kernel's
+   * bytes start at this offset. */
+  void* queue;
+  size_t scratch_offset;
 } tenon_run_context;
 
 enum { TENON_CREATOR_EPILOGUE = 1 /* may be asked about nodes that have an epilogue */ };
@@ -456,6 +466,51 @@ typedef struct tenon_store {
               size_t size);
 } tenon_store;
 
+/* ---- Extension: device (a backend's) --------------------------------------------------------- */
+
+#define TENON_EXTENSION_DEVICE "tenon.device/1"
+
+typedef struct tenon_device_info {
+  size_t struct_size;
+  void* device;
+  char description[256]; /* the device and its driver; part of the store's keys */
+  /* A power of two up to 64. The offset of every tensor that is not strided is a multiple of it. */
+  size_t alignment;
+} tenon_device_info;
+
+/* Gives a backend memory of its own. The host keeps an arena there and places the copies. Every
+ * operand of the backend's kernels is in that memory, except that shaping inputs are seen only by
+ * `resize`, on the host. `run` enqueues and need not wait. Ops that are TENON_DATA_DEPENDENT must
+ * wait for their shapes. A queue runs its work in order, and is used by one thread at a time. */
+typedef struct tenon_device {
+  size_t struct_size;
+  /* Once a model, before any creator is asked; the options say which device. Any thread. */
+  tenon_status (*open)(void* user_data, const tenon_environment* environment,
+                       tenon_device_info* info, tenon_error* error);
+  /* After the model's kernels, queues and memory are gone. */
+  void (*close)(void* device);
+
+  /* `size` is not 0. Work that is already enqueued may still use what is released. Any thread. */
+  tenon_status (*allocate)(void* device, size_t size, void** memory, tenon_error* error);
+  void (*release)(void* device, void* memory);
+
+  tenon_status (*create_queue)(void* device, void** queue, tenon_error* error);
+  void (*destroy_queue)(void* queue);
+  /* These two only enqueue. The host leaves its bytes alone until `finish` has returned. */
+  tenon_status (*upload)(void* queue, const void* source, void* memory, size_t offset, size_t size,
+                         tenon_error* error);
+  tenon_status (*download)(void* queue, void* memory, size_t offset, void* target, size_t size,
+                           tenon_error* error);
+  /* Waits for all that is enqueued, and reports what went wrong there, such as an index out of
+   * range. The queue is usable afterwards in either case. */
+  tenon_status (*finish)(void* queue, tenon_error* error);
+
+  /* Optional, as a pair: the device's own time for what is enqueued between the two calls. The
+   * queue is idle at the first, and the second waits for it. */
+  tenon_status (*start_timer)(void* queue, tenon_error* error);
+  tenon_status (*stop_timer)(void* queue, double* seconds, tenon_error* error);
+} tenon_device;
+
 /* ---- Custom ops ------------------------------------------------------------------------------ */
 
 typedef struct tenon_shape_context {
@@ -501,6 +556,11 @@ typedef struct tenon_backend {
   /* Optional. Opens libraries and devices and describes the device in a line. Called once, when
    * the backend is first used or listed, before any of its creators is asked. */
   tenon_status (*open)(void* user_data, char* device, size_t device_size, tenon_error* error);
+  /* The backend's table for an extension, valid for the life of the process, or NULL. */
+  const void* (*extension)(void* user_data, const char* name);
+  /* The keys that users may set as `--option NAME.KEY=VALUE`, with commas between; NULL for none.
+   */
+  const char* options;
 } tenon_backend;
 
 typedef struct tenon_plugin_info {

@@ -4,6 +4,7 @@
 
 #include <tenon/plugin.h>
 #include <tenon/sdk/context.hpp>
+#include <tenon/sdk/device.hpp>
 #include <tenon/sdk/kernel.hpp>
 
 #include <optional>
@@ -47,6 +48,21 @@ class Plugin {
                       Open open = nullptr) {
     const tenon_backend backend{sizeof backend, name, kind, reinterpret_cast<void*>(open),
                                 open == nullptr ? nullptr : open_backend};
+    host_->add_backend(host_, &backend);
+    return {*host_, name};
+  }
+
+  /// A backend with memory of its own, which is used on request; device.hpp describes the class.
+  /// `options` lists its keys with commas between.
+  template <class Device>
+  Backend add_device_backend(const char* name, Open open = nullptr, const char* options = nullptr) {
+    const tenon_backend backend{sizeof backend,
+                                name,
+                                TENON_BACKEND_ON_REQUEST,
+                                reinterpret_cast<void*>(open),
+                                open == nullptr ? nullptr : open_backend,
+                                device_extension<Device>,
+                                options};
     host_->add_backend(host_, &backend);
     return {*host_, name};
   }

@@ -84,7 +84,8 @@ def test_a_loop_of_no_trips_gives_its_inputs_and_an_empty_stack():
 def test_nested_loops_with_a_branch_and_shapes_that_follow_the_counter():
     model = parse("""
     g (int64 n, float[m] x) => (float y)
-      <bool yes = {1}, float start = {0.0}, int64[1] first = {0}, int64 two = {2}, int64 one = {1}> {
+      <bool yes = {1}, float start = {0.0}, int64[1] first = {0}, int64 two = {2},
+       int64 one = {1}> {
       y = Loop (n, yes, start) <body = outer (int64 i, bool c, float s) => (bool c2, float s2) {
         c2 = Identity (c)
         s2 = Loop (i, yes, s) <body = inner (int64 j, bool d, float t) => (bool d2, float t2) {

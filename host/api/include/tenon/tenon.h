@@ -46,6 +46,8 @@ TENON_EXPORT void tenon_options_destroy(tenon_options* options);
  *   tune          "off", "fast" or "exhaustive"
  *   simplify      "true" or "false": rewrite and fuse the graph
  *   tap         + the name of an intermediate value, which becomes a further output
+ *   option      + "opencl.device=1": an option of one backend
+ *   resident      "true" or "false": inputs and outputs that a device reads or makes stay on it
  *   seed          a whole number for the random ops that have no seed of their own */
 TENON_EXPORT tenon_status tenon_options_set(tenon_options* options, const char* key,
                                             const char* value);
@@ -55,6 +57,13 @@ TENON_EXPORT tenon_status tenon_options_set(tenon_options* options, const char* 
 typedef void (*tenon_log_callback)(void* user_data, tenon_log_level level, const char* text);
 TENON_EXPORT tenon_status tenon_options_set_log(tenon_options* options, tenon_log_callback callback,
                                                 void* user_data);
+
+/* Told of tuning as it goes on, on the loading thread; the last call has `done` equal to `total`.
+ */
+typedef void (*tenon_progress_callback)(void* user_data, size_t done, size_t total);
+TENON_EXPORT tenon_status tenon_options_set_progress(tenon_options* options,
+                                                     tenon_progress_callback callback,
+                                                     void* user_data);
 
 /* ---- Models ---------------------------------------------------------------------------------- */
 
@@ -142,12 +151,18 @@ TENON_EXPORT tenon_status tenon_session_set_input(tenon_session* session, const 
                                                   tenon_dtype dtype, size_t rank,
                                                   const int64_t* dims, const void* data);
 
+/* With `resident`, the call above copies an input that stays on the device to it, once. This one
+ * binds a plain, dense tensor that is there already: an output of this or another session of the
+ * model, or a handle of the backend's own kind. Its `on_device` is not read. */
+TENON_EXPORT tenon_status tenon_session_set_device_input(tenon_session* session, const char* name,
+                                                         const tenon_tensor* tensor);
+
 /* With shapes that it has seen before, this allocates nothing. A failed run leaves the session
  * usable. */
 TENON_EXPORT tenon_status tenon_session_run(tenon_session* session);
 
-/* A result of the latest run: plain, dense, at offset 0, and valid until the next run. NULL if that
- * run failed or there was none. */
+/* A result of the latest run: plain, dense, and valid until the next run. It is in host memory at
+ * offset 0, unless `resident` left it on a device. NULL if that run failed or there was none. */
 TENON_EXPORT const tenon_tensor* tenon_session_output(const tenon_session* session, size_t index);
 
 /* Valid during the callback. Tensors are as the kernel sees them: in any format, strided, or

@@ -83,6 +83,14 @@ class RunContext : public Operands {
     return reinterpret_cast<T*>(static_cast<std::byte*>(raw_->scratch) + offset);
   }
 
+  /// In a device backend: its Device::Queue, and the handle and offset of the scratch memory.
+  template <class Queue>
+  Queue& queue() const {
+    return *static_cast<Queue*>(raw_->queue);
+  }
+  void* scratch_memory() const { return raw_->scratch; }
+  size_t scratch_offset() const { return raw_->scratch_offset; }
+
   /// For a data-dependent op: the real dimensions of an output.
   void shrink_output(size_t i, Dims dims) const { raw_->shrink_output(raw_, i, dims.data()); }
 

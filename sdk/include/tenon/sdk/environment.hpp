@@ -1,4 +1,4 @@
-// The host's threads and log, as a kernel uses them.
+// What the host lends to a kernel: threads, the log, options, the store and the device.
 #pragma once
 
 #include <tenon/plugin.h>
@@ -6,6 +6,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstddef>
+#include <span>
 #include <string>
 
 namespace tenon::sdk {
@@ -18,6 +20,30 @@ class Environment {
 
   void log(tenon_log_level level, const std::string& line) const {
     raw_->log(raw_, level, line.c_str());
+  }
+
+  /// One of the backend's options; empty if the user gave none.
+  std::string_view option(const char* key) const {
+    const char* value = raw_->option(raw_, key);
+    return value == nullptr ? "" : value;
+  }
+
+  /// In a backend that was added with add_device_backend<Device>: the one that this model opened.
+  template <class Device>
+  Device& device() const {
+    return *static_cast<Device*>(raw_->device);
+  }
+
+  /// What the store has under a key, valid while the model lives; empty if it has nothing.
+  std::span<const std::byte> recall(const std::string& key) const {
+    size_t size = 0;
+    const void* bytes = store() == nullptr ? nullptr : store()->find(raw_, key.c_str(), &size);
+    return {static_cast<const std::byte*>(bytes), size};
+  }
+
+  /// Copies bytes into the store, which may keep them for later processes.
+  void remember(const std::string& key, std::span<const std::byte> bytes) const {
+    if (store() != nullptr) store()->put(raw_, key.c_str(), bytes.data(), bytes.size());
   }
 
   /// Calls `body(task, worker)` for each task below `count`; `worker` is below thread_count() and
@@ -52,6 +78,10 @@ class Environment {
   }
 
  private:
+  const tenon_store* store() const {
+    return static_cast<const tenon_store*>(raw_->extension(raw_, TENON_EXTENSION_STORE));
+  }
+
   /// More ranges than threads let an early thread take over from a late one.
   static constexpr size_t ranges_per_thread = 4;
 

@@ -81,6 +81,10 @@ class Tensor {
     return result;
   }
 
+  /// On a device: the handle of its memory, and the bytes from there to its first element.
+  void* memory() const { return raw_->memory; }
+  size_t offset() const { return raw_->offset; }
+
   /// The first element in host memory, whatever its type.
   std::byte* bytes() const { return static_cast<std::byte*>(raw_->memory) + raw_->offset; }
 

@@ -1,0 +1,85 @@
+// Makes a node's operands, and samples its kernel as a real run would meet it.
+#include "core/runtime/rehearsal.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+
+#include "core/schedule/assignment.hpp"
+
+namespace tenon::core {
+
+Rehearsal::Rehearsal(const Node& node)
+    : device_(node.assignment->device()), input_count_(node.inputs.size()) {
+  for (const Values* operands : {&node.inputs, &node.outputs}) {
+    for (const ValuePtr& value : *operands) pointers_.push_back(value ? add(*value) : nullptr);
+  }
+}
+
+const tenon_tensor* Rehearsal::add(const Value& value) {
+  Operand& operand = operands_.emplace_back();
+  operand.dims = to_dims(value.hint.shape);
+  operand.is_constant = value.constant() != nullptr;
+  Memory& memory = operand.memory =
+      Memory(checked_byte_size(value.dtype(), operand.dims, value.format));
+  std::memset(memory.data(), 0, memory.size());
+  if (value.constant() && value.format == TENON_FORMAT_PLAIN && value.facts.is_small()) {
+    std::copy_n(value.constant()->data(), value.constant()->byte_size(), memory.data());
+  }
+  if (value.device != nullptr) memory = upload(*value.device, memory.data(), memory.size());
+  operand.tensor = {.struct_size = sizeof operand.tensor,
+                    .memory = memory.data(),
+                    .dtype = value.dtype(),
+                    .format = value.format,
+                    .rank = static_cast<int32_t>(operand.dims.size()),
+                    .dims = operand.dims.data(),
+                    .on_device = const_cast<Device*>(value.device)};
+  return &operand.tensor;
+}
+
+double Rehearsal::time(const Kernel& kernel, int samples) {
+  const size_t output_count = pointers_.size() - input_count_;
+  tenon_resize_context resize{.input_count = input_count_,
+                              .inputs = pointers_.data(),
+                              .output_count = output_count,
+                              .outputs = pointers_.data() + input_count_};
+  const Kernel::State state = kernel.resize(resize);
+  const Memory scratch(resize.scratch_size, device_);
+  tenon_run_context run{.input_count = input_count_,
+                        .inputs = resize.inputs,
+                        .output_count = output_count,
+                        .outputs = resize.outputs,
+                        .scratch = scratch.data()};
+  double least = 1e30;
+  for (int sample = 0; sample < samples; ++sample) {
+    least = std::min(least, device_ != nullptr ? sample_device(kernel, state, run)
+                                               : sample_host(kernel, state, run));
+  }
+  return least;
+}
+
+/// In a real run the weights have left the core's own cache, and the inputs were just written.
+double Rehearsal::sample_host(const Kernel& kernel, const Kernel::State& state,
+                              tenon_run_context& context) {
+  flush_.reserve(size_t{4} << 20);
+  std::memset(flush_.data(), 0, flush_.size());
+  for (Operand& operand : operands_) {
+    if (!operand.is_constant) std::memset(operand.memory.data(), 0, operand.memory.size());
+  }
+  const auto start = std::chrono::steady_clock::now();
+  kernel.run(state, context);
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+/// In a real run launches follow one another closely, and the gaps between them count too.
+double Rehearsal::sample_device(const Kernel& kernel, const Kernel::State& state,
+                                tenon_run_context& context) {
+  constexpr int repeats = 4;
+  Queue& queue = queues_.of(*device_);
+  queue.start_timer();
+  context.queue = queue.use();
+  for (int i = 0; i < repeats; ++i) kernel.run(state, context);
+  return queue.stop_timer() / repeats;
+}
+
+}  // namespace tenon::core

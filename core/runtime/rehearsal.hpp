@@ -1,0 +1,41 @@
+// Times a kernel on made-up data at the hint shapes.
+#pragma once
+
+#include <list>
+
+#include "core/runtime/device.hpp"
+#include "core/runtime/kernel.hpp"
+
+namespace tenon::core {
+
+/// A scheduled node's operands: its real small constants, since they may be indices or shapes, and
+/// zeros for the rest.
+class Rehearsal {
+ public:
+  explicit Rehearsal(const Node& node);
+
+  /// The least of several samples, in seconds.
+  double time(const Kernel& kernel, int samples);
+
+ private:
+  struct Operand {
+    Dims dims;
+    Memory memory;
+    tenon_tensor tensor;
+    bool is_constant;
+  };
+
+  const tenon_tensor* add(const Value& value);
+  double sample_host(const Kernel& kernel, const Kernel::State& state, tenon_run_context& context);
+  double sample_device(const Kernel& kernel, const Kernel::State& state,
+                       tenon_run_context& context);
+
+  const Device* device_;
+  size_t input_count_;
+  std::list<Operand> operands_;
+  std::vector<const tenon_tensor*> pointers_;
+  Memory flush_;
+  Queues queues_;
+};
+
+}  // namespace tenon::core

@@ -1,0 +1,98 @@
+// Gives each value its memory space, and adds the copies between spaces.
+#include <map>
+#include <unordered_map>
+
+#include "core/graph/bodies.hpp"
+#include "core/registry/plugin.hpp"
+#include "core/runtime/device.hpp"
+#include "core/schedule/schedule.hpp"
+
+namespace tenon::core {
+namespace {
+
+Op transfer_op(const char* name) {
+  return {.name = name,
+          .shapes = [](RuleContext& context) { context.set_shape(0, context.shape(0)); },
+          .flops = [](RuleContext&) { return 0.0; }};
+}
+
+/// Where a node needs an input. Shapes are read, and control flow is done, on the host.
+const Device* device_for(const Node& node, size_t input) {
+  return is_shaping_input(node, input) ? nullptr : node.assignment->device();
+}
+
+/// An input is resident if one device reads it and the host reads at most its shape.
+void make_inputs_resident(Graph& graph) {
+  std::unordered_map<const Value*, std::set<const Device*>> readers;
+  for (const Node& node : graph.nodes) {
+    for (size_t i = 0; i < node.inputs.size() && !node.op->reads_only_shapes; ++i) {
+      readers[node.inputs[i].get()].insert(device_for(node, i));
+    }
+  }
+  for (const ValuePtr& input : graph.inputs) {
+    const std::set<const Device*>& devices = readers[input.get()];
+    if (devices.size() == 1) input->device = *devices.begin();
+  }
+}
+
+class Mover {
+ public:
+  explicit Mover(std::vector<Node>& nodes) : nodes_(&nodes) {}
+
+  /// Replaces `value` by its copy on a device or the host, which all readers there share.
+  void move(ValuePtr& value, const Device* device) {
+    if (!value || value->device == device) return;
+    if (device != nullptr && value->device != nullptr) move(value, nullptr);
+    ValuePtr& copy = copies_[{value, device}];
+    if (!copy) {
+      copy = std::make_shared<Value>(*value);
+      copy->device = device;
+      const std::string place = device != nullptr ? device->backend().name : "host";
+      copy->name += value->name.empty() ? "" : "@" + place;
+      // A constant is uploaded once, when the model is prepared.
+      if (!value->constant()) add_transfer(value, copy, place);
+    }
+    value = copy;
+  }
+
+ private:
+  void add_transfer(const ValuePtr& source, const ValuePtr& target, const std::string& place) {
+    static const Op upload = transfer_op("Upload");
+    static const Op download = transfer_op("Download");
+    const Op& op = target->device != nullptr ? upload : download;
+    nodes_->push_back(
+        {.op = &op,
+         .name = fmt::format("{} to {}", source->name, place),
+         .sources = op.name,
+         .inputs = {source},
+         .outputs = {target},
+         .assignment = std::make_shared<const Assignment>(Assignment{Assignment::Way::transfer})});
+  }
+
+  std::vector<Node>* nodes_;
+  std::map<std::pair<ValuePtr, const Device*>, ValuePtr> copies_;
+};
+
+}  // namespace
+
+void place_transfers(Graph& graph, bool resident) {
+  if (resident) make_inputs_resident(graph);
+  std::vector<Node> nodes;
+  Mover mover(nodes);
+  for (Node& node : graph.nodes) {
+    for (size_t i = 0; i < node.inputs.size() && !node.op->reads_only_shapes; ++i) {
+      mover.move(node.inputs[i], device_for(node, i));
+    }
+    rebind_parts(node);
+    for (const ValuePtr& output : node.outputs) {
+      if (output) output->device = node.assignment->device();
+    }
+    nodes.push_back(std::move(node));
+  }
+  for (ValuePtr& output : graph.outputs) {
+    if (!resident) mover.move(output, nullptr);
+  }
+  graph.nodes = std::move(nodes);
+}
+
+}  // namespace tenon::core
