@@ -22,3 +22,5 @@ endif()
 
 tenon_add_plugin(faulty OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-plugins/faulty
   SOURCES host/cli/faulty_plugin.cpp)
+tenon_add_plugin(lazy OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-plugins/probe
+  SOURCES support/lazy_device_plugin.cpp)

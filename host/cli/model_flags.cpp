@@ -1,6 +1,9 @@
 // The flags that say how a model is loaded. The library checks their values.
 #include "cli/model_flags.hpp"
 
+#include <unistd.h>
+
+#include <cstdio>
 #include <cstdlib>
 
 #include "cli/output.hpp"
@@ -19,6 +22,18 @@ std::optional<std::string> default_cache_dir() {
   if (const auto cache = folder_from_environment("XDG_CACHE_HOME")) return *cache + "/tenon";
   if (const auto home = folder_from_environment("HOME")) return *home + "/.cache/tenon";
   return std::nullopt;
+}
+
+/// A bar on a terminal, and otherwise one line at the end.
+void show_tuning(size_t done, size_t total) {
+  constexpr size_t width = 30;
+  if (isatty(STDERR_FILENO) != 0) {
+    const std::string bar(width * done / total, '#');
+    std::fprintf(stderr, "\rtuning [%-*s] %zu/%zu%s", int{width}, bar.c_str(), done, total,
+                 done == total ? "\n" : "");
+  } else if (done == total) {
+    std::fprintf(stderr, "tenon: tuned %zu steps\n", total);
+  }
 }
 
 }  // namespace
@@ -55,6 +70,7 @@ Options model_options(const Arguments& arguments) {
   options.set_log([verbose = arguments.has("verbose")](tenon_log_level level, auto text) {
     if (verbose || level >= TENON_LOG_WARNING) notice(text);
   });
+  options.set_progress(show_tuning);
   return options;
 }
 

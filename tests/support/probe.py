@@ -1,4 +1,4 @@
-"""The options that load the plugin of probe_plugin.cpp."""
+"""The options that load probe_plugin.cpp and lazy_device_plugin.cpp."""
 
 from tenon._library import library_path
 

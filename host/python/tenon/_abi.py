@@ -167,6 +167,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
         POINTER(c_int64),
         c_void_p,
     ),
+    "tenon_session_set_device_input": (_STATUS, _HANDLE, c_char_p, POINTER(Tensor)),
     "tenon_session_run": (_STATUS, _HANDLE),
     "tenon_session_output": (POINTER(Tensor), _HANDLE, c_size_t),
     "tenon_session_set_callbacks": (_STATUS, _HANDLE, StepCallback, StepCallback, c_void_p),

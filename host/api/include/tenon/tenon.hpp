@@ -60,6 +60,15 @@ class Options {
     return *this;
   }
 
+  /// `progress(done, total)` is told of tuning as it goes on, and must not throw.
+  Options& set_progress(void (*progress)(size_t, size_t)) {
+    const auto forward = [](void* function, size_t done, size_t total) noexcept {
+      reinterpret_cast<decltype(progress)>(function)(done, total);
+    };
+    check(tenon_options_set_progress(options_.get(), forward, reinterpret_cast<void*>(progress)));
+    return *this;
+  }
+
   const tenon_options* get() const { return options_.get(); }
   /// Whatever is made with these options must hold this for as long as it lives.
   const std::shared_ptr<Log>& log() const { return log_; }
@@ -168,6 +177,10 @@ class Session {
     if (tensor.dtype() != sdk::dtype_of<T>) {
       sdk::fail(TENON_ERROR_INVALID_ARGUMENT, "output ", index, " is ",
                 sdk::dtype_name(tensor.dtype()), ", not ", sdk::dtype_name(sdk::dtype_of<T>));
+    }
+    if (tenon_session_output(session_.get(), index)->on_device != nullptr) {
+      sdk::fail(TENON_ERROR_INVALID_ARGUMENT, "output ", index,
+                " is on a device: use tenon_tensor_read");
     }
     return tensor.elements<const T>();
   }

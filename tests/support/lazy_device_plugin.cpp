@@ -1,0 +1,138 @@
+// A device that does nothing until it is waited for, and whose handles are no addresses, so that a
+// missing wait or a host access to its memory gives a wrong answer. It logs each copy and wait.
+#include <tenon/plugin.hpp>
+
+#include <cstring>
+#include <functional>
+#include <memory>
+#include <vector>
+
+namespace {
+
+using namespace tenon::sdk;
+
+using Block = std::shared_ptr<std::vector<std::byte>>;
+
+/// Keeps the memory alive until its work is done.
+struct Pointer {
+  Pointer(void* handle, size_t start) : block(*static_cast<Block*>(handle)), offset(start) {}
+  explicit Pointer(const Tensor& tensor) : Pointer(tensor.memory(), tensor.offset()) {
+    if (offset % 16 != 0) fail(TENON_ERROR_PLUGIN, "a tensor is not aligned");
+  }
+
+  float* floats() const { return reinterpret_cast<float*>(block->data() + offset); }
+
+  Block block;
+  size_t offset;
+};
+
+struct Device {
+  explicit Device(const Environment& lent) : environment(lent) {}
+
+  std::string description() const { return "a lazy device"; }
+  size_t alignment() const { return 16; }
+
+  void* allocate(size_t size) const {
+    const std::string limit(environment.option("memory"));
+    if (!limit.empty() && size > std::stoul(limit)) fail(TENON_ERROR_OUT_OF_MEMORY, "it is full");
+    return new Block(std::make_shared<std::vector<std::byte>>(size, std::byte{0xFF}));
+  }
+
+  void release(void* memory) const noexcept { delete static_cast<Block*>(memory); }
+
+  struct Queue {
+    explicit Queue(Device& device) : environment(device.environment) {}
+
+    void upload(const void* source, void* memory, size_t offset, size_t size) {
+      environment.log(TENON_LOG_DEBUG, "upload");
+      work.emplace_back(
+          [=, to = Pointer(memory, offset)] { std::memcpy(to.floats(), source, size); });
+    }
+
+    void download(void* memory, size_t offset, void* target, size_t size) {
+      environment.log(TENON_LOG_DEBUG, "download");
+      work.emplace_back(
+          [=, from = Pointer(memory, offset)] { std::memcpy(target, from.floats(), size); });
+    }
+
+    void finish() {
+      environment.log(TENON_LOG_DEBUG, "finish");
+      for (const auto& job : std::exchange(work, {})) job();
+    }
+
+    Environment environment;
+    std::vector<std::function<void()>> work;
+  };
+
+  Environment environment;
+};
+
+/// For operands of one shape.
+template <float (*function)(float, float)>
+struct Pointwise {
+  static void accept(const Node& /*node*/, Offer& offer) { offer.allow_in_place(0); }
+
+  void run(RunContext& context) const {
+    const Pointer a(context.input(0));
+    const Pointer b(context.input(context.input_count() - 1));
+    const Pointer out(context.output(0));
+    context.queue<Device::Queue>().work.emplace_back([=, count = context.output(0).count()] {
+      for (int64_t i = 0; i < count; ++i) out.floats()[i] = function(a.floats()[i], b.floats()[i]);
+    });
+  }
+};
+
+float negate(float x, float /*same*/) {
+  return -x;
+}
+
+float add(float a, float b) {
+  return a + b;
+}
+
+struct Raster {
+  struct Move {
+    size_t input;
+    int64_t from;
+    int64_t to;
+  };
+
+  static void list(const tenon_region& region, int32_t axis, Move move, std::vector<Move>& moves) {
+    if (axis == region.rank) return moves.push_back(move);
+    const auto& [size, source_stride, target_stride] = region.axes[axis];
+    for (int64_t i = 0; i < size; ++i) {
+      list(region, axis + 1,
+           {move.input, move.from + i * source_stride, move.to + i * target_stride}, moves);
+    }
+  }
+
+  std::vector<Move> resize(ResizeContext& context) const {
+    std::vector<Move> moves;
+    for (const auto& region : std::span(context.raster().regions, context.raster().region_count)) {
+      list(region, 0,
+           {static_cast<size_t>(region.input), region.source_offset, region.target_offset}, moves);
+    }
+    return moves;
+  }
+
+  void run(RunContext& context, const std::vector<Move>& moves) const {
+    std::vector<Pointer> inputs;
+    for (size_t i = 0; i < context.input_count(); ++i) inputs.emplace_back(context.input(i));
+    const Pointer out(context.output(0));
+    context.queue<Device::Queue>().work.emplace_back([=] {
+      for (const Move& move : moves) out.floats()[move.to] = inputs[move.input].floats()[move.from];
+    });
+  }
+};
+
+}  // namespace
+
+TENON_PLUGIN("lazy", "1.0.0", plugin) {
+  Backend first = plugin.add_device_backend<Device>("lazy", nullptr, "memory");
+  first.add_kernel<Pointwise<negate>>("Neg", TENON_FLOAT32);
+  first.add_kernel<Raster>("Raster", TENON_FLOAT32, TENON_FORMAT_ANY);
+  first.add_kernel<Pointwise<add>>("Add", TENON_FLOAT32);
+
+  Backend second = plugin.add_device_backend<Device>("negator");
+  second.add_kernel<Pointwise<negate>>("Neg", TENON_FLOAT32);
+}
