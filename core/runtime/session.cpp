@@ -30,7 +30,7 @@ void require_aligned(std::string_view name, uintptr_t position, size_t alignment
        alignment);
 }
 
-void bind(Binding& binding, std::span<const int64_t> dims, const void* data, size_t offset) {
+void point(Binding& binding, std::span<const int64_t> dims, const void* data, size_t offset) {
   binding.dims.assign(dims.begin(), dims.end());
   binding.data = static_cast<const std::byte*>(data);
   binding.offset = offset;
@@ -90,7 +90,7 @@ void Session::set_input(std::string_view name, DType dtype, std::span<const int6
     resident_inputs_[index] = upload(*home, data, bytes);
     data = resident_inputs_[index].data();
   }
-  bind(frame_.input(index), dims, data, 0);
+  point(frame_.input(index), dims, data, 0);
 }
 
 void Session::set_device_input(std::string_view name, const tenon_tensor& tensor) {
@@ -106,7 +106,7 @@ void Session::set_device_input(std::string_view name, const tenon_tensor& tensor
     fail(TENON_ERROR_INVALID_INPUT, "input \"{}\" must be plain and dense, with a handle", name);
   }
   require_aligned(name, tensor.offset, std::max(home->alignment(), sdk::byte_size(tensor.dtype)));
-  bind(frame_.input(index), dims, tensor.memory, tensor.offset);
+  point(frame_.input(index), dims, tensor.memory, tensor.offset);
 }
 
 /// However the run ends, no device is left working on the application's memory.
