@@ -92,11 +92,12 @@ def test_slices_and_concats_keep_the_alignment_of_the_device(rng, start):
         node("Split", "x sizes", "head tail"),
         node("Neg", "head", "a"),
         node("Neg", "tail", "b"),
-        node("Concat", "a b", axis=0),
+        node("Concat", "a b", "both", axis=0),
+        node("Add", "both x"),
     ]
     model = make_model(nodes, inputs, constants={"sizes": np.array([start, 8])})
     steps = check_against_reference(model, inputs, **with_probe("lazy", strict=True))
-    assert (steps[-2].algorithm == "in-place") == (start == 4)
+    assert (steps[-3].algorithm == "in-place") == (start == 4)
 
 
 @pytest.mark.parametrize(("outputs", "backend"), [("y", "cpu"), ("y t", "lazy")])
