@@ -1,0 +1,10 @@
+# Writes OUTPUT: the C++ function that gives the text of each .cl file under this folder.
+file(GLOB_RECURSE paths RELATIVE ${CMAKE_CURRENT_LIST_DIR} ${CMAKE_CURRENT_LIST_DIR}/*.cl)
+set(code "#include <string_view>\n\nnamespace tenon::opencl {\n\n")
+string(APPEND code "std::string_view embedded_file(std::string_view path) {\n")
+foreach(path IN LISTS paths)
+  file(READ ${CMAKE_CURRENT_LIST_DIR}/${path} text)
+  string(APPEND code "  if (path == \"${path}\") return R\"embedded(${text})embedded\";\n")
+endforeach()
+string(APPEND code "  return {};\n}\n\n}  // namespace tenon::opencl\n")
+file(WRITE ${OUTPUT} "${code}")

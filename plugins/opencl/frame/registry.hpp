@@ -1,0 +1,66 @@
+// Registers kernel classes, with the checks and the cost that all of them share.
+//
+// A class is as in tenon/sdk/kernel.hpp, but in place of `accept` it may have
+//
+//   static void consider(const sdk::Node&, sdk::Offer&, const Device&);
+//   static constexpr bool only_moves_bytes = true;   // takes float64 on any device
+//
+// `consider` sees only nodes whose dtypes and expression the device can compute, and an offer whose
+// cost is that of one launch that moves each operand once.
+#pragma once
+
+#include <tenon/sdk/kernel.hpp>
+
+#include "opencl/frame/device.hpp"
+
+namespace tenon::opencl {
+
+inline constexpr const char* backend_name = "opencl";
+
+/// The bytes of all of a node's operands at their hint shapes.
+double hint_bytes(const sdk::Node& node);
+
+class Registry {
+ public:
+  explicit Registry(const tenon_host& host) : host_(&host) {}
+
+  template <class Kernel>
+  void add(const char* op, tenon_dtype dtype = TENON_DTYPE_ANY,
+           tenon_format format = TENON_FORMAT_PLAIN, int32_t priority = 0) const {
+    static constexpr Terms terms = terms_of<Kernel>();
+    add(sdk::make_creator<Kernel>(op, dtype, format, priority), terms);
+  }
+
+  /// For float32 and float16.
+  template <class Kernel>
+  void add_for_floats(const char* op, tenon_format format = TENON_FORMAT_PLAIN,
+                      int32_t priority = 0) const {
+    add<Kernel>(op, TENON_FLOAT32, format, priority);
+    add<Kernel>(op, TENON_FLOAT16, format, priority);
+  }
+
+ private:
+  struct Terms {
+    void (*consider)(const sdk::Node&, sdk::Offer&, const Device&) = nullptr;
+    bool only_moves_bytes = false;
+  };
+
+  template <class Kernel>
+  static constexpr Terms terms_of() {
+    Terms terms;
+    if constexpr (requires { &Kernel::consider; }) terms.consider = Kernel::consider;
+    if constexpr (requires { Kernel::only_moves_bytes; }) {
+      terms.only_moves_bytes = Kernel::only_moves_bytes;
+    }
+    return terms;
+  }
+
+  void add(tenon_creator creator, const Terms& terms) const;
+  static tenon_status accept(void* user_data, const tenon_node* raw_node,
+                             const tenon_environment* environment, tenon_offer* raw_offer,
+                             tenon_error* error);
+
+  const tenon_host* host_;
+};
+
+}  // namespace tenon::opencl
