@@ -25,7 +25,6 @@
 #include <optional>
 
 #include "opencl/frame/launch.hpp"
-#include "opencl/frame/walk.hpp"
 
 namespace tenon::opencl {
 

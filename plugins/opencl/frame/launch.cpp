@@ -70,6 +70,14 @@ Launch& Launch::buffer(cl_mem memory) {
   return set_next(sizeof(cl_mem), &memory);
 }
 
+Launch& Launch::walk(const std::vector<WalkAxis>& axes) {
+  std::vector<std::array<cl_int, 4>> entries;
+  for (const WalkAxis& axis : axes) {
+    entries.push_back({narrow(axis.span), narrow(axis.size), narrow(axis.stride)});
+  }
+  return (axes.empty() ? buffer(nullptr) : table(entries)).integer(std::ssize(axes));
+}
+
 Launch& Launch::integer(int64_t number) {
   return value(narrow(number));
 }

@@ -17,6 +17,7 @@
 
 #include "opencl/frame/device.hpp"
 #include "opencl/frame/source.hpp"
+#include "opencl/frame/walk.hpp"
 
 namespace tenon::opencl {
 
@@ -50,6 +51,8 @@ class Launch {
   Launch& table(const std::vector<T>& entries) {
     return buffer(tables_.emplace_back(device_->upload(std::as_bytes(std::span(entries)))).get());
   }
+  /// For the prelude's WALK.
+  Launch& walk(const std::vector<WalkAxis>& axes);
   /// For `int`.
   Launch& integer(int64_t number);
   /// For as many `int` parameters.

@@ -70,6 +70,9 @@ DEFINE_WIDE(u64, ulong, 0, ULONG_MAX)
 DEFINE_WIDE(f64, double, -INFINITY, INFINITY)
 #endif
 
+// A word that is only ever copied.
+typedef uint4 stored_u128;
+
 DEFINE_TYPES(f16, ushort, float, -INFINITY, INFINITY)
 DEFINE_ACCESS(f16, , vload_half(0, (const global half*)(p + i)),
               vstore_half_rte(x, 0, (global half*)(p + i)))
@@ -86,6 +89,16 @@ DEFINE_ACCESS(bf16, 4, as_float4(convert_uint4(load4_u16(p, i)) << 16),
 // elements that one step along it spans, its size, and its stride.
 TENON_FUNCTION int axis_offset(int index, int4 axis) {
   return (int)((uint)index / (uint)axis.x % (uint)axis.y) * axis.z;
+}
+
+// What Launch::walk passes: a table of such axes.
+#define WALK(name) const global int4* restrict name, int name##_rank
+#define WALK_OFFSET(name, index) walk_offset(index, name, name##_rank)
+
+TENON_FUNCTION int walk_offset(int index, WALK(axes)) {
+  int offset = 0;
+  for (int i = 0; i < axes_rank; ++i) offset += axis_offset(index, axes[i]);
+  return offset;
 }
 
 // What Launch::fault passes.

@@ -34,13 +34,15 @@ std::string refusal(const sdk::Node& node, const Hardware& hardware) {
 
 }  // namespace
 
+double hint_bytes(const sdk::Operand& operand) {
+  auto bytes = static_cast<double>(sdk::byte_size(operand.dtype()));
+  for (const int64_t dim : operand.hint()) bytes *= static_cast<double>(dim);
+  return bytes;
+}
+
 double hint_bytes(const sdk::Node& node) {
   double total = 0;
-  visit_operands(node, [&](const sdk::Operand& operand) {
-    auto bytes = static_cast<double>(sdk::byte_size(operand.dtype()));
-    for (const int64_t dim : operand.hint()) bytes *= static_cast<double>(dim);
-    total += bytes;
-  });
+  visit_operands(node, [&](const sdk::Operand& operand) { total += hint_bytes(operand); });
   return total;
 }
 

@@ -17,7 +17,8 @@ namespace tenon::opencl {
 
 inline constexpr const char* backend_name = "opencl";
 
-/// The bytes of all of a node's operands at their hint shapes.
+/// The bytes of an operand, or of all of a node's, at their hint shapes.
+double hint_bytes(const sdk::Operand& operand);
 double hint_bytes(const sdk::Node& node);
 
 class Registry {

@@ -53,10 +53,4 @@ std::string_view dtype_tag(tenon_dtype dtype) {
   // clang-format on
 }
 
-tenon_dtype word_dtype(size_t bytes) {
-  if (bytes == 1) return TENON_UINT8;
-  if (bytes == 2) return TENON_UINT16;
-  return bytes == 4 ? TENON_UINT32 : TENON_UINT64;
-}
-
 }  // namespace tenon::opencl

@@ -36,7 +36,4 @@ std::string_view embedded_file(std::string_view path);
 /// The prelude's name for a dtype: f32, i64 and so on.
 std::string_view dtype_tag(tenon_dtype dtype);
 
-/// The unsigned integer of a size, for kernels that only move bytes.
-tenon_dtype word_dtype(size_t bytes);
-
 }  // namespace tenon::opencl

@@ -1,0 +1,49 @@
+// Teams of work-items, each of which works on one line of elements. teams.hpp sizes them.
+//
+// A line has `size` elements that lie `inner` apart. Where that is 1, a team's lanes are neighbours
+// in the group; otherwise the teams are, so that either way neighbours read neighbours. A team past
+// the last line has a line of no elements, since it must still reach every barrier.
+
+#define TEAM_PARAMETERS int lines, int size, int inner, int lanes
+#define JOIN_TEAM() join_team(lines, size, inner, lanes)
+
+typedef struct {
+  int line;
+  int size;
+  int first;  // the offset of the line's first element
+  int lane;
+  int lanes;
+  int spacing;  // between the local ids of its lanes
+  int is_leader;
+} Team;
+
+TENON_FUNCTION Team join_team(TEAM_PARAMETERS) {
+  const int id = get_local_id(0);
+  const int teams = (int)get_local_size(0) / lanes;
+  Team team;
+  team.line = (int)get_group_id(0) * teams + (inner == 1 ? id / lanes : id % teams);
+  team.lane = inner == 1 ? id % lanes : id / teams;
+  team.lanes = lanes;
+  team.spacing = inner == 1 ? 1 : teams;
+  team.is_leader = team.lane == 0 && team.line < lines;
+  team.size = team.line < lines ? size : 0;
+  team.first = team.line / inner * team.size * inner + team.line % inner;
+  return team;
+}
+
+// The positions in the line that are this lane's.
+#define FOR_LANE(team, i) for (int i = team.lane; i < team.size; i += team.lanes)
+
+// Leaves in every lane's `value` the combination of them all. `shared` has LARGEST_GROUP entries.
+#define COMBINE_LANES(team, shared, value, combine)                                           \
+  {                                                                                           \
+    const int id = get_local_id(0);                                                           \
+    shared[id] = value;                                                                       \
+    barrier(CLK_LOCAL_MEM_FENCE);                                                             \
+    for (int step = team.lanes / 2; step > 0; step /= 2) {                                    \
+      if (team.lane < step) shared[id] = combine(shared[id], shared[id + step * team.spacing]); \
+      barrier(CLK_LOCAL_MEM_FENCE);                                                           \
+    }                                                                                         \
+    value = shared[id - team.lane * team.spacing];                                            \
+    barrier(CLK_LOCAL_MEM_FENCE);                                                             \
+  }

@@ -1,0 +1,36 @@
+// Transposes a batch of matrices of dtype W: a group to a tile, which passes through local memory so
+// that reads and writes both run along rows.
+//
+// The source has `height` rows of `width` elements, `source_step` apart; the target has `width` rows,
+// `target_step` apart. The two walks lead to each matrix.
+
+kernel void transpose_tiles(INPUT(W, x), OUTPUT(W, y), WALK(sources), WALK(targets), int source,
+                            int target, int height, int width, int source_step, int target_step) {
+  // The extra column spreads a column over the memory banks.
+  local STORED(W) tile[TILE][TILE + 1];
+  LOCATE(x);
+  LOCATE(y);
+  const int across = (width + TILE - 1) / TILE;
+  const int down = (height + TILE - 1) / TILE;
+  const int group = get_group_id(0);
+  const int left = group % across * TILE;
+  const int top = group / across % down * TILE;
+  source += WALK_OFFSET(sources, group / across / down) + top * source_step + left;
+  target += WALK_OFFSET(targets, group / across / down) + left * target_step + top;
+
+  for (int i = get_local_id(0); i < TILE * TILE; i += get_local_size(0)) {
+    const int row = i / TILE;
+    const int column = i % TILE;
+    if (top + row < height && left + column < width) {
+      tile[row][column] = x[source + row * source_step + column];
+    }
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+  for (int i = get_local_id(0); i < TILE * TILE; i += get_local_size(0)) {
+    const int row = i % TILE;
+    const int column = i / TILE;
+    if (top + row < height && left + column < width) {
+      y[target + column * target_step + row] = tile[row][column];
+    }
+  }
+}
