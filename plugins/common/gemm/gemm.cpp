@@ -37,6 +37,13 @@ bool suits_dots(int64_t n, int64_t k) {
   return 2 * n <= vector_lanes() && k >= 8 * n && k >= vector_lanes();
 }
 
+bool suits_prefetching(int64_t m, int64_t b_floats) {
+  // One tile reads B once and in order. Prefetches then slow it if B is in a cache, and gain least
+  // when it has one row.
+  if (m > tile_rows) return true;
+  return b_floats > (m == 1 ? 8 : 1) * cached_floats();
+}
+
 Gemm::Gemm(const Shape& shape, int64_t threads)
     : shape_(shape), route_(choose_route(shape)), depth_(choose_depth()) {
   grid_ = {shape.batch, {shape.m, tile_rows}, {shape.n, panel_width()}};
@@ -125,8 +132,7 @@ void Gemm::find_panel(const Task& task, const float* b, int64_t step, int64_t co
   }
 
   product.b = b + column * shape_.k + step * product.b_stride;
-  // A single tile reads B once and in order, which the processor foresees by itself.
-  if (product.m <= tile_rows) return;
+  if (!suits_prefetching(product.m, shape_.k * shape_.n)) return;
   // After a task's last panel comes the first of the next task, which this worker most likely runs.
   const bool ends_pass = column + product.n == task.columns.end && step + depth_ < shape_.k;
   const int64_t next_column = ends_pass ? task.columns.begin : column + product.n;

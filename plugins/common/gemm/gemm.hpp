@@ -46,6 +46,9 @@ struct Operands {
 /// Whether dot products beat the tiles, given operands that both have adjacent elements along k.
 bool suits_dots(int64_t n, int64_t k);
 
+/// Whether a product with `m` rows should fetch a B of this many floats ahead of its use.
+bool suits_prefetching(int64_t m, int64_t b_floats);
+
 /// The plan for one Shape. It is cheap to make, and all threads may use it at once.
 class Gemm {
  public:

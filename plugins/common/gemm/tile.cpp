@@ -22,10 +22,12 @@ constexpr int64_t line_floats = 16;
 /// The steps along k in one turn of the loop.
 constexpr int64_t turn_steps = 4;
 
-/// Walks through PanelProduct::upcoming, a few cache lines in each turn.
+/// Walks through PanelProduct::upcoming, a few cache lines in each turn. It takes both halves at
+/// once, since memory delivers two streams faster than one.
 struct Prefetcher {
   const float* next;
   const float* end;
+  int64_t half;
   int64_t turn_floats;  ///< a whole number of lines
 
   HWY_INLINE void advance() {
@@ -34,6 +36,7 @@ struct Prefetcher {
     next += turn_floats;
     do {
       __builtin_prefetch(line, 0, 2);
+      __builtin_prefetch(line + half, 0, 2);
       line += line_floats;
     } while (line != next);
   }
@@ -221,11 +224,11 @@ constexpr TileFunction adjacent_tile = multiply_tile<tile_rows, tile_vectors, tr
 
 void multiply_in_tiles(const PanelProduct& product) {
   const int64_t tile_count = sdk::ceil_div(product.m, tile_rows);
-  Prefetcher prefetcher{product.upcoming, product.upcoming + product.upcoming_count, 0};
-  if (product.upcoming_count != 0) {
+  const int64_t half = sdk::round_up(product.upcoming_count / 2, line_floats);
+  Prefetcher prefetcher{product.upcoming, product.upcoming + half, half, 0};
+  if (half != 0) {
     const int64_t turns = std::max<int64_t>(tile_count * (product.k / turn_steps), 1);
-    prefetcher.turn_floats =
-        sdk::ceil_div(product.upcoming_count, turns * line_floats) * line_floats;
+    prefetcher.turn_floats = sdk::ceil_div(half, turns * line_floats) * line_floats;
   }
 
   // The rows that are missing from a whole number of tiles are taken one each from the last tiles.

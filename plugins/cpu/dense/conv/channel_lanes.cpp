@@ -109,8 +109,10 @@ class ChannelLanes final : public ConvAlgorithm {
       product.a.column_offsets = strip_.term_offsets().data() + terms.begin;
       product.b = weights + channel * depth_ + terms.begin * product.n;
       product.accumulate = pass != 0;
-      product.upcoming = product.b + product.k * product.n;
-      product.upcoming_count = std::min(product.k * product.n, end - product.upcoming);
+      if (gemm::suits_prefetching(product.m, end - weights)) {
+        product.upcoming = product.b + product.k * product.n;
+        product.upcoming_count = std::min(product.k * product.n, end - product.upcoming);
+      }
       gemm::multiply_panel(product);
     }
   }
