@@ -95,6 +95,18 @@ void col2im_shapes(RuleContext& context) {
 void conv_types(RuleContext& context) {
   require_number(context, 0);
   context.require_same_dtype({0, 1, 2});
+  // The shape rule waits until every rank is known, but kernels pack the weight before that.
+  if (!context.input(1).ranked) return;
+  const Shape& weight = context.shape(1);
+  if (weight.size() < 3) return;
+  if (context.input(0).ranked) checked_spatial_rank(context);
+  const size_t spatial_rank = weight.size() - 2;
+  count_attribute(context, "group", 1);
+  spatial_attribute(context, "output_padding", spatial_rank, 0);
+  const WindowRule checked_window(context, spatial_rank);
+  for (size_t axis = 2; axis < weight.size(); ++axis) {
+    checked_count(weight[axis].value_or(1), 1, "the kernel's size");
+  }
 }
 
 /// A multiplication and an addition for each element of `side` and each weight of one filter.

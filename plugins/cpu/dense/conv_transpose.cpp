@@ -149,6 +149,17 @@ class TransposedGeometry {
                                        has_output_shape_)};
   }
 
+  /// The most by which the zeros in the phases' weights can multiply their size.
+  double growth(size_t rank) const {
+    double factor = 1;
+    for (size_t axis = 0; axis < rank; ++axis) {
+      if (window_.stride(axis) == 1) continue;
+      factor *=
+          static_cast<double>(window_.stride(axis)) * static_cast<double>(window_.dilation(axis));
+    }
+    return factor;
+  }
+
   Phases likeliest_phases(const sdk::Node& node) const {
     const LikeliestDims dims(node);
     return phases(dims.input, dims.weights, dims.output);
@@ -179,8 +190,13 @@ class ConvTranspose {
 
   static void accept(const sdk::Node& node, sdk::Offer& offer) {
     if (!accept_convolution(node, offer)) return;
-    const ConvShape shape = TransposedGeometry(node).likeliest_phases(node).shape();
-    const double nanoseconds = conv_nanoseconds(shape, choose_lanes(shape)) + epilogue_nanoseconds(node, 3) +
+    const TransposedGeometry geometry(node);
+    if (geometry.growth(node.input(1).dims().size() - 2) > most_growth) {
+      return offer.decline("its strides and dilations make too many phases");
+    }
+    const ConvShape shape = geometry.likeliest_phases(node).shape();
+    const double nanoseconds = conv_nanoseconds(shape, choose_lanes(shape)) +
+                               epilogue_nanoseconds(node, 3) +
                                common::hint_count(node.output(0)) * interleave_nanoseconds;
     offer.set_cost(common::step_cost(nanoseconds, offer.thread_count()));
   }
@@ -228,6 +244,7 @@ class ConvTranspose {
 
  private:
   static constexpr double interleave_nanoseconds = 0.6;
+  static constexpr double most_growth = 4096;
 
   /// Writes lines `begin` to `end` of the output.
   static void interleave(const sdk::RunContext& context, const State& state, size_t begin,

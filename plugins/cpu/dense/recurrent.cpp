@@ -88,7 +88,14 @@ std::string refusal(const sdk::Node& node) {
       return "needs constant weights";
     }
   }
-  if (node.input(r).dims()[2] == 0) return "has no hidden units";
+  // The host compares the shapes only once it knows the rank of X, which may be after packing.
+  const sdk::Dims w_dims = node.input(w).dims();
+  const sdk::Dims r_dims = node.input(r).dims();
+  if (w_dims[0] != r_dims[0] || w_dims[1] != r_dims[1] ||
+      r_dims[1] != r_dims[2] * (is_lstm ? 4 : 3)) {
+    return "the shapes of W and R do not agree";
+  }
+  if (r_dims[2] == 0) return "has no hidden units";
   if (node.has_input(peepholes)) return "takes no peepholes";
   if (node.has_attribute("clip")) return "does not clip";
   if (node.attribute<int64_t>("input_forget", 0) != 0) return "does not couple its gates";

@@ -6,6 +6,7 @@ import pytest
 import tenon
 from support.graphs import (
     assert_close,
+    backends_of,
     check_against_reference,
     make_model,
     node,
@@ -110,6 +111,35 @@ def test_kinds_of_layer(rng, image, weights, attributes, threads):
 )
 def test_transposed_output_shapes(rng, attributes):
     check_convolution(rng, "ConvTranspose", (2, 6, 6, 7), (6, 1, 3, 3), **attributes)
+
+
+def test_a_vast_transposed_stride_is_declined(rng):
+    inputs = {"x": whole_numbers(rng, (1, 2, 1, 1))}
+    layer = node("ConvTranspose", "x w", strides=[2**20, 2**20])
+    model = make_model([layer], inputs, constants={"w": whole_numbers(rng, (2, 3, 2, 2))})
+    steps = check_against_reference(model, inputs, backends="cpu")
+    assert backends_of(steps, "ConvTranspose") == {"reference"}
+
+
+@pytest.mark.parametrize("op", ["Conv", "ConvTranspose"])
+@pytest.mark.parametrize(
+    ("kernel", "attributes", "cause"),
+    [
+        (3, {"group": 0}, "group"),
+        (3, {"strides": [0, 1]}, "strides"),
+        (3, {"pads": [1]}, "pads"),
+        (0, {}, "kernel"),
+    ],
+)
+def test_bad_attributes_with_an_image_of_unknown_rank(rng, op, kernel, attributes, cause):
+    model = make_model(
+        [node(op, "x w", **attributes)],
+        {"x": whole_numbers(rng, (1, 2, 4, 4))},
+        constants={"w": whole_numbers(rng, (2, 2, kernel, 3))},
+        shapes={"x": None},
+    )
+    with pytest.raises(tenon.Error, match=cause):
+        tenon.Model(model, backends="cpu")
 
 
 def random_layer(rng, op):
