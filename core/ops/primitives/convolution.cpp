@@ -96,10 +96,9 @@ void conv_types(RuleContext& context) {
   require_number(context, 0);
   context.require_same_dtype({0, 1, 2});
   // The shape rule waits until every rank is known, but kernels pack the weight before that.
-  if (!context.input(1).ranked) return;
+  if (context.phase() != Phase::facts || !context.input(1).ranked) return;
   const Shape& weight = context.shape(1);
   if (weight.size() < 3) return;
-  if (context.input(0).ranked) checked_spatial_rank(context);
   const size_t spatial_rank = weight.size() - 2;
   count_attribute(context, "group", 1);
   spatial_attribute(context, "output_padding", spatial_rank, 0);
