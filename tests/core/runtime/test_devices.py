@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+
+import tenon
 from support.graphs import (
     assert_close,
     backends_of,
@@ -12,8 +14,6 @@ from support.graphs import (
     run_reference,
 )
 from support.probe import with_probe
-
-import tenon
 from tenon._library import check, library
 
 ON_DEVICE = [node("Neg", "x", "n"), node("Add", "n w", "a"), node("Transpose", "a")]
