@@ -36,6 +36,16 @@ TensorPtr in_format(const Tensor& plain, Format format) {
   return stored;
 }
 
+/// Reads a mapped weight in now, so that no run waits for the rows of a table that it is first to
+/// need, and memory does not creep up with use.
+void touch_pages(const Tensor& tensor) {
+  constexpr size_t smallest_page = 4096;
+  const volatile std::byte* bytes = tensor.data();
+  for (size_t i = 0, size = tensor.byte_size(); i < size; i += smallest_page) {
+    [[maybe_unused]] const std::byte read = bytes[i];
+  }
+}
+
 /// Knows which constants will be read in runs, and which only by kernels that are yet to be
 /// prepared.
 class Constants {
@@ -50,7 +60,9 @@ class Constants {
       return record.storage = in_format(*value->constant(), value->format);
     }
     record.storage = Tensor::aligned(value->constant());
-    if (is_owner_) value->facts.constant = value->hint.constant = record.storage;
+    if (!is_owner_) return record.storage;
+    touch_pages(*record.storage);
+    value->facts.constant = value->hint.constant = record.storage;
     return record.storage;
   }
 
