@@ -16,6 +16,8 @@ UNTRAINED = {
     "shufflenet_v2": "shufflenet_v2_x1_0",
 }
 NAMES = (*TRAINED, *UNTRAINED)
+# Before any of torchvision's names: that architecture with random weights, which needs no download.
+RANDOM_PREFIX = "random_"
 IMAGE_SIZE = 224
 
 
@@ -49,7 +51,7 @@ def build(name: str) -> Any:
     import torchvision
 
     torch.manual_seed(0)
-    network = torchvision.models.get_model(UNTRAINED[name])
+    network = torchvision.models.get_model(UNTRAINED.get(name, name.removeprefix(RANDOM_PREFIX)))
     calibrate(network)
     return network.eval()
 

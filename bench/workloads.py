@@ -110,7 +110,7 @@ def _model_file(model: Path, batch: int) -> Workload:
 
 def find(name: str, batch: int = 1, size: int = networks.IMAGE_SIZE) -> Workload:
     """A network's name, minilm_LENGTH, matmul_MxKxN, an ONNX file or an ONNX test-case folder."""
-    if name in networks.NAMES:
+    if name in networks.NAMES or re.fullmatch(rf"{networks.RANDOM_PREFIX}\w+", name):
         model = networks.onnx_file(name, batch, size)
         return _workload(model.stem, model, {"image": _normal((batch, 3, size, size))}, name)
     if match := re.fullmatch(r"minilm_(\d+)", name):

@@ -5,6 +5,12 @@
 
 namespace tenon::opencl {
 
-inline void add_dense_kernels(const Registry& /*registry*/) {}
+void add_convolutions(const Registry& registry);
+void add_matmul(const Registry& registry);
+
+inline void add_dense_kernels(const Registry& registry) {
+  add_convolutions(registry);
+  add_matmul(registry);
+}
 
 }  // namespace tenon::opencl

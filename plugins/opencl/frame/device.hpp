@@ -17,7 +17,7 @@ class Device {
  public:
   class Queue;
 
-  static constexpr const char* option_keys = "device,transfers,build_options";
+  static constexpr const char* option_keys = "device,transfers,build_options,recipe";
 
   explicit Device(const sdk::Environment& environment);
 

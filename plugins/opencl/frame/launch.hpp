@@ -59,6 +59,10 @@ class Launch {
   Launch& integers(std::initializer_list<int64_t> numbers);
   /// For `int4`.
   Launch& integer4(int64_t x, int64_t y, int64_t z, int64_t w = 0);
+  /// For a struct of `int` and `int4` members.
+  Launch& structure(const std::vector<cl_int>& members) {
+    return set_next(members.size() * sizeof(cl_int), members.data());
+  }
   /// For any other parameter that is passed by value.
   template <class T>
   Launch& value(const T& bytes) {

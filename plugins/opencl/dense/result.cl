@@ -1,0 +1,16 @@
+// The way from a sum to an element of the output: the bias, then the epilogue. A kernel's
+// parameters end with RESULT_PARAMETERS, which Result passes.
+
+#define RESULT_PARAMETERS OUTPUT(Y, y), INPUT(Y, bias) EPILOGUE_PARAMETERS
+#define LOCATE_RESULT \
+  LOCATE(y);          \
+  LOCATE(bias)
+
+#if HAS_BIAS
+#define BIASED(sum, channel) ((sum) + LOAD(Y, bias, channel))
+#else
+#define BIASED(sum, channel) (sum)
+#endif
+
+#define FINISHED(sum, index, channel) EPILOGUE(BIASED(sum, channel), index, channel)
+#define FINISHED4(sums, index, channel, step) EPILOGUE4(BIASED(sums, channel), index, channel, step)
