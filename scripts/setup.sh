@@ -59,6 +59,6 @@ build() {
 }
 
 use_test_environment() {
-  install_packages "${build_packages[@]}" doctest-dev
+  install_packages "${build_packages[@]}" doctest-dev ocl-icd-opencl-dev pocl-opencl-icd oclgrind
   use_environment test "$root/tests/requirements.txt"
 }

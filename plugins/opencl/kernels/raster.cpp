@@ -66,7 +66,6 @@ struct Raster : Launcher {
       }
     }
     add_copies(launches, context, copies);
-    context.set_algorithm(copies.size() < raster.region_count ? "tiles" : "words");
     return launches;
   }
 };
