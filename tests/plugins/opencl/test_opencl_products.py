@@ -208,5 +208,5 @@ def test_tuning_is_remembered(rng, tmp_path):
 @pytest.mark.parametrize("recipe", ["fast", "32x32", "24x32x16/4x4/1", "split2", "8x8x8/4x4/16"])
 def test_a_wrong_recipe_is_an_error(rng, recipe):
     model, _ = product(rng, (2, 3), (3, 4))
-    with pytest.raises(tenon.Error, match="opencl.recipe has the part"):
+    with pytest.raises(tenon.Error, match=r"opencl\.recipe has the part"):
         tenon.Model(model, **load_options(recipe))
