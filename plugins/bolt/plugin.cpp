@@ -13,6 +13,7 @@ TENON_PLUGIN("bolt", TENON_VERSION, plugin) {
   bolt::add_chain_kernels(backend);
   bolt::add_reduce_kernel(backend);
   bolt::add_resize_kernel(backend);
+  bolt::add_shuffle_kernel(backend);
   backend.add_kernel<common::ElementwiseKernel>("Elementwise", TENON_FLOAT32,
                                                 bolt::blocked_format());
 }

@@ -71,6 +71,7 @@ std::unique_ptr<Algorithm> make_algorithm(const Convolution& convolution,
 
 extern const AlgorithmEntry direct_entry;
 extern const AlgorithmEntry winograd2_entry;
+extern const AlgorithmEntry winograd2x4_entry;
 extern const AlgorithmEntry winograd4_entry;
 extern const AlgorithmEntry winograd6_entry;
 extern const AlgorithmEntry lean_winograd_entry;

@@ -11,8 +11,8 @@ namespace {
 
 std::vector<const AlgorithmEntry*> applicable(const Convolution& convolution,
                                               const Conditions& conditions) {
-  std::vector entries = {&direct_entry, &winograd2_entry, &winograd4_entry, &winograd6_entry,
-                         &lean_winograd_entry};
+  std::vector entries = {&direct_entry,    &winograd2_entry, &winograd2x4_entry,
+                         &winograd4_entry, &winograd6_entry, &lean_winograd_entry};
   if (conditions.scaled) entries = {&direct_entry};
   if (convolution.is_transposed()) entries = {&transposed_entry};
   std::erase_if(entries, [&](const AlgorithmEntry* entry) {

@@ -25,21 +25,35 @@ struct StripLayout {
   std::vector<Segment> segments;
 };
 
-/// The products of F(m, 3) from weights that are transformed once, when they are packed.
-template <int64_t size>
+/// Row p evaluates three taps as a polynomial at point p, over that point's Lagrange denominator.
+template <size_t span>
+constexpr auto weight_transform() {
+  constexpr std::array<double, 7> points = {0, 1, -1, 2, -2, 0.5, -0.5};
+  std::array<std::array<double, 3>, span> matrix{};
+  for (size_t p = 0; p + 1 < span; ++p) {
+    double denominator = 1;
+    for (size_t q = 0; q + 1 < span; ++q) denominator *= p == q ? 1 : points[p] - points[q];
+    matrix[p] = {1 / denominator, points[p] / denominator, points[p] * points[p] / denominator};
+  }
+  matrix.back() = {0, 0, 1};
+  return matrix;
+}
+
+/// The products from weights that are transformed once, when they are packed.
+template <int64_t rows, int64_t columns>
 class StoredProducts {
  public:
-  static constexpr int64_t tile_size = size;
-  static constexpr int64_t span = size + 2;
+  static constexpr TileSize tile_size{rows, columns};
+  static constexpr int64_t positions = tile_size.positions();
+  static constexpr int64_t span = columns + 2;
 
   static double nanoseconds(const DirectShape& shape, int64_t tiles, int64_t blocks) {
-    return with_streamed_weights(span * span * product_nanoseconds(tiles, shape.depth(), blocks),
-                                 span * span * shape.depth() * blocks);
+    return with_streamed_weights(positions * product_nanoseconds(tiles, shape.depth(), blocks),
+                                 positions * shape.depth() * blocks);
   }
 
   StoredProducts(const DirectShape& shape, const FilterView& filter)
-      : shape_(shape), weights_(1, shape.panels(), span * span * shape.depth()) {
-    const Matrix matrix = weight_transform();
+      : shape_(shape), weights_(1, shape.panels(), positions * shape.depth()) {
     const int64_t depth = shape.depth();
     // A block's channels share cache lines in the packed weights, so they are the inner loop.
     for (int64_t first = 0; first < shape.section.outputs; first += lanes()) {
@@ -48,7 +62,7 @@ class StoredProducts {
       for (int64_t input = 0; input < shape.section.inputs; ++input) {
         for (int64_t lane = 0; lane < count; ++lane) {
           const float* taps = filter.data + filter.offset(0, first + lane, input, 0, 0);
-          transform_kernel(matrix, taps, {&column[input] + lane, depth * column.stride});
+          transform_kernel(taps, {&column[input] + lane, depth * column.stride});
         }
       }
     }
@@ -59,8 +73,8 @@ class StoredProducts {
     const int64_t block = tiles * lanes();
     const int64_t input = sdk::round_up(shape_.input_planes() * block, 16) | 16;
     const int64_t output = sdk::round_up(Panels::most_blocks * block, 16) | 16;
-    StripLayout result{{span * input, input, tiles, 0},   block, span * span * input,
-                       {span * output, output, tiles, 0}, block, span * span * output};
+    StripLayout result{{span * input, input, tiles, 0},   block, positions * input,
+                       {span * output, output, tiles, 0}, block, positions * output};
     for (int64_t i = 0; i < shape_.input_planes(); ++i) {
       result.segments.push_back({i * block, shape_.block_depth(i)});
     }
@@ -77,7 +91,7 @@ class StoredProducts {
                     .output_stride = layout.output_block_stride};
     product.output = outputs;
     const int64_t position_floats = shape_.depth() * product.blocks * lanes();
-    for (int64_t position = 0; position < span * span; ++position) {
+    for (int64_t position = 0; position < positions; ++position) {
       multiply(product);
       product.input += layout.input.column_stride;
       product.weights += position_floats;
@@ -86,28 +100,15 @@ class StoredProducts {
   }
 
  private:
-  using Matrix = std::array<std::array<double, 3>, span>;
-
-  /// Row p evaluates three taps as a polynomial at point p, over that point's Lagrange denominator.
-  static Matrix weight_transform() {
-    constexpr std::array<double, 7> points = {0, 1, -1, 2, -2, 0.5, -0.5};
-    Matrix matrix{};
-    for (size_t p = 0; p + 1 < span; ++p) {
-      double denominator = 1;
-      for (size_t q = 0; q + 1 < span; ++q) denominator *= p == q ? 1 : points[p] - points[q];
-      matrix[p] = {1 / denominator, points[p] / denominator, points[p] * points[p] / denominator};
-    }
-    matrix.back() = {0, 0, 1};
-    return matrix;
-  }
-
-  static void transform_kernel(const Matrix& matrix, const float* taps, PanelWeights::Column to) {
-    for (int64_t position = 0; const auto& down : matrix) {
+  static void transform_kernel(const float* taps, PanelWeights::Column to) {
+    static constexpr auto vertical = weight_transform<rows + 2>();
+    static constexpr auto horizontal = weight_transform<columns + 2>();
+    for (int64_t position = 0; const auto& down : vertical) {
       std::array<double, 3> row{};
       for (size_t j = 0; j < 3; ++j) {
         row[j] = down[0] * taps[j] + down[1] * taps[3 + j] + down[2] * taps[6 + j];
       }
-      for (const auto& across : matrix) {
+      for (const auto& across : horizontal) {
         to[position++] =
             static_cast<float>(across[0] * row[0] + across[1] * row[1] + across[2] * row[2]);
       }
@@ -122,7 +123,7 @@ class StoredProducts {
 /// transforming them at each use takes less time than streaming four times as many from memory.
 class LeanProducts {
  public:
-  static constexpr int64_t tile_size = 4;
+  static constexpr TileSize tile_size{4, 4};
 
   static double nanoseconds(const DirectShape& shape, int64_t tiles, int64_t blocks) {
     const int64_t bundles = sdk::ceil_div(tiles, bundle());
@@ -198,12 +199,13 @@ template <class Products>
 Split split_tiles(const DirectShape& shape, const Conditions& conditions) {
   const TileGrid grid(conditions.geometry, Products::tile_size);
   const int64_t inputs = shape.input_planes();
-  const auto pixels = static_cast<double>(grid.size * grid.size);
-  const double per_input = vector_nanoseconds(grid.positions() * (6 + grid.size)) +
-                           pixels * access_nanoseconds(inputs * grid.geometry.input_pixels());
+  const auto pixels = static_cast<double>(grid.size.rows * grid.size.columns);
+  const double transform =
+      vector_nanoseconds(grid.size.positions() * (4 + grid.size.rows + grid.size.columns));
+  const double per_input =
+      transform + pixels * access_nanoseconds(inputs * grid.geometry.input_pixels());
   const double access = access_nanoseconds(shape.panels().blocks * grid.geometry.output_pixels());
-  const double per_output = vector_nanoseconds(grid.positions() * (5 + grid.size)) +
-                            pixels * (access + conditions.epilogue_nanoseconds);
+  const double per_output = transform + pixels * (access + conditions.epilogue_nanoseconds);
   const auto task = [&](int64_t tiles, int64_t blocks) {
     return static_cast<double>(tiles * inputs) * per_input +
            Products::nanoseconds(shape, tiles, blocks) +
@@ -211,7 +213,7 @@ Split split_tiles(const DirectShape& shape, const Conditions& conditions) {
   };
   // A shorter strip would use its weights too few times to hide their streaming.
   constexpr int64_t shortest_strip = 28;
-  const int64_t fitting = conditions.budget / vector_bytes(grid.positions() * (inputs + 2));
+  const int64_t fitting = conditions.budget / vector_bytes(grid.size.positions() * (inputs + 2));
   return {{1, grid.count(), std::max(fitting, shortest_strip), shape.panels(), task},
           conditions.threads};
 }
@@ -223,12 +225,12 @@ void finish_tiles(const Call& call, const TileGrid& grid, Range tiles, int64_t b
   for (int64_t tile = tiles.begin; tile < tiles.end;) {
     const int64_t row = tile / grid.across;
     const int64_t end = std::min(tiles.end, (row + 1) * grid.across);
-    const int64_t top = row % grid.down * grid.size;
-    const int64_t left = tile % grid.across * grid.size;
+    const int64_t top = row % grid.down * grid.size.rows;
+    const int64_t left = tile % grid.across * grid.size.columns;
     const int64_t offset =
         row / grid.down * image_floats + block_offset + (top * row_size + left) * lanes();
-    const int64_t across = std::min((end - tile) * grid.size, row_size - left);
-    const int64_t down = std::min(grid.size, grid.geometry.rows.output - top);
+    const int64_t across = std::min((end - tile) * grid.size.columns, row_size - left);
+    const int64_t down = std::min(grid.size.rows, grid.geometry.rows.output - top);
     call.finisher.apply_remainder(call.context, call.output + offset,
                                   {offset, across * lanes(), down, row_size * lanes()});
     tile = end;
@@ -315,9 +317,10 @@ constexpr AlgorithmEntry entry_for(const char* name, double growth) {
 
 }  // namespace
 
-const AlgorithmEntry winograd2_entry = entry_for<StoredProducts<2>>("winograd2", 16.0 / 9);
-const AlgorithmEntry winograd4_entry = entry_for<StoredProducts<4>>("winograd4", 36.0 / 9);
-const AlgorithmEntry winograd6_entry = entry_for<StoredProducts<6>>("winograd6", 64.0 / 9);
+const AlgorithmEntry winograd2_entry = entry_for<StoredProducts<2, 2>>("winograd2", 16.0 / 9);
+const AlgorithmEntry winograd2x4_entry = entry_for<StoredProducts<2, 4>>("winograd2x4", 24.0 / 9);
+const AlgorithmEntry winograd4_entry = entry_for<StoredProducts<4, 4>>("winograd4", 36.0 / 9);
+const AlgorithmEntry winograd6_entry = entry_for<StoredProducts<6, 6>>("winograd6", 64.0 / 9);
 const AlgorithmEntry lean_winograd_entry = entry_for<LeanProducts>("winograd4-lean", 1);
 
 }  // namespace tenon::bolt

@@ -11,5 +11,6 @@ void add_conv_kernels(sdk::Backend& backend);
 void add_chain_kernels(sdk::Backend& backend);
 void add_reduce_kernel(sdk::Backend& backend);
 void add_resize_kernel(sdk::Backend& backend);
+void add_shuffle_kernel(sdk::Backend& backend);
 
 }  // namespace tenon::bolt

@@ -86,7 +86,13 @@ Staging::Staging(const DirectShape& shape, const Geometry& geometry, int64_t cap
       pixel_floats_(plain_ ? 1 : lanes()),
       copy_floats_(geometry.input_pixels() * pixel_floats_) {
   const std::vector<TapRow> tap_rows = assign_sheets(capacity);
-  const int64_t row_floats = geometry.columns.output * pixel_floats_;
+  const sdk::WindowAxis& columns = geometry.columns;
+  for (int64_t tap = 0; tap < columns.kernel; ++tap) {
+    const int64_t pad = columns.pad_begin - tap * columns.dilation;
+    inside_columns_.push_back(
+        {sdk::ceil_div(pad, columns.stride), sdk::ceil_div(columns.input + pad, columns.stride)});
+  }
+  const int64_t row_floats = columns.output * pixel_floats_;
   if (copies_) {
     int64_t extra_rows = 0;
     for (const Sheet& sheet : sheets_) extra_rows = std::max(extra_rows, sheet.extra_rows);
@@ -153,18 +159,23 @@ Product Staging::stage(const float* input, Range pixels, float* scratch, const f
                         .plane_stride = plain_ ? copy_floats_ : 0,
                         .segments = segments_,
                         .pixels = pixels.size()};
-  if (!copies_) return product;
+  if (!copies_ || pixels.size() == 0) return product;
   const sdk::WindowAxis& rows = geometry_.rows;
   const sdk::WindowAxis& columns = geometry_.columns;
-  TapView view{.plain = plain_, .rows = rows, .columns = columns, .pixels = pixels};
+  TapView view{.plain = plain_,
+               .rows = rows,
+               .columns = columns,
+               .row = pixels.begin / columns.output,
+               .column = pixels.begin % columns.output};
   for (int64_t plane = 0; plane < input_planes_; ++plane) {
     view.input = input + plane * geometry_.input_pixels() * pixel_floats_;
     view.scale = scale == nullptr ? nullptr : scale + plane * pixel_floats_;
     for (int64_t index = 0; const Sheet& sheet : sheets_) {
       view.rows.pad_begin = rows.pad_begin - sheet.first_tap * rows.dilation;
-      view.pixels.end = pixels.end + sheet.extra_rows * columns.output;
+      view.pixels = pixels.size() + sheet.extra_rows * columns.output;
       for (int64_t column = 0; column < columns.kernel; ++column) {
         view.columns.pad_begin = columns.pad_begin - column * columns.dilation;
+        view.inside = inside_columns_[static_cast<size_t>(column)];
         gather_tap(view, scratch + copy_offset(index, plane, column));
       }
       ++index;

@@ -86,6 +86,8 @@ class Staging {
   int64_t input_planes_ = 0;
   int64_t pixel_floats_ = 0;
   std::vector<Sheet> sheets_;
+  /// For each column of taps, the output columns at which it reads no padding.
+  std::vector<Range> inside_columns_;
   int64_t copy_floats_ = 0;
   int64_t scratch_floats_ = 0;
   std::vector<Segment> segments_;

@@ -28,13 +28,16 @@ struct Lookahead {
 };
 
 template <int pixels, int blocks, int64_t pixel_stride>
-HWY_INLINE void add_step(const float* input, const float* weights,
+HWY_INLINE void add_step(const float* input, const float* alias, const float* weights,
                          Vector (&sums)[pixels * blocks]) {
   Vector row[blocks];
   TENON_UNROLL for (int b = 0; b < blocks; ++b) row[b] = load(weights + b * width);
   TENON_UNROLL for (int p = 0; p < pixels; ++p) {
-    const Vector value = splat(input[p * pixel_stride]);
+    // AVX-512 can broadcast within a multiply-add, which saves an instruction and costs a load.
+    // Doing so for half of the pixels leaves both the decoder and the load ports some slack.
+    const bool loads_twice = HWY_TARGET == HWY_AVX3 && blocks == 2 && p % 2 == 1;
     TENON_UNROLL for (int b = 0; b < blocks; ++b) {
+      const Vector value = splat((loads_twice && b == 1 ? alias : input)[p * pixel_stride]);
       sums[b * pixels + p] = hn::MulAdd(value, row[b], sums[b * pixels + p]);
     }
   }
@@ -76,7 +79,8 @@ void multiply_tile(const Product& product, int64_t first, Lookahead& lookahead) 
     const float* const end = weights + segment.depth * blocks * width;
     do {
       TENON_UNROLL for (int k = 0; k < steps; ++k) {
-        add_step<pixels, blocks, pixel_stride>(input + k, weights + k * blocks * width, sums);
+        add_step<pixels, blocks, pixel_stride>(input + k, anchored(input) + k,
+                                               weights + k * blocks * width, sums);
       }
       if constexpr (!plain) prefetch(later);
       later += lookahead.step;

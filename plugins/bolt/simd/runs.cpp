@@ -32,7 +32,9 @@ HWY_INLINE void copy_blocked(const float* from, int64_t stride, int64_t count, V
 }
 
 /// The last vector of a run overlaps the one before, and nothing past the last element is read.
-HWY_INLINE void copy_plain(const float* from, int64_t stride, int64_t count, float* to) {
+/// Fetches the elements `ahead` further on meanwhile.
+HWY_INLINE void copy_plain(const float* from, int64_t stride, int64_t count, int64_t ahead,
+                           float* to) {
   int64_t done = 0;
   if (stride == 1 && count >= width) {
     for (; done < count; done += width) {
@@ -43,6 +45,8 @@ HWY_INLINE void copy_plain(const float* from, int64_t stride, int64_t count, flo
 #if HWY_TARGET != HWY_SCALAR
   if (stride == 2 && count > width) {
     for (; done + width < count; done += width) {
+      prefetch(from, ahead + 2 * done);
+      prefetch(from, ahead + 2 * done + width);
       store(hn::ConcatEven(Tag(), load(from + 2 * done + width), load(from + 2 * done)), to + done);
     }
     const float* last = from + 2 * (count - width) - 1;
@@ -140,23 +144,22 @@ void gather(const TapView& view, float* to) {
   const bool plain = view.plain;
   const int64_t size = plain ? 1 : width;
   const Vector scale = view.scale == nullptr ? splat(1) : load(view.scale);
-  // The output columns whose input is not padding.
-  const int64_t inside_begin = sdk::ceil_div(columns.pad_begin, columns.stride);
-  const int64_t inside_end = sdk::ceil_div(columns.input + columns.pad_begin, columns.stride);
+  const Range inside_columns = view.inside;
 
-  int64_t row = view.pixels.begin / columns.output * rows.stride - rows.pad_begin;
-  int64_t begin = view.pixels.begin % columns.output;
-  for (int64_t left = view.pixels.size(); left > 0; row += rows.stride, begin = 0) {
+  int64_t row = view.row * rows.stride - rows.pad_begin;
+  int64_t begin = view.column;
+  for (int64_t left = view.pixels; left > 0; row += rows.stride, begin = 0) {
     const int64_t end = std::min(columns.output, begin + left);
     const bool inside = row >= 0 && row < rows.input;
-    const int64_t first = inside ? std::clamp(inside_begin, begin, end) : end;
-    const int64_t last = std::clamp(inside_end, first, end);
+    const int64_t first = inside ? std::clamp(inside_columns.begin, begin, end) : end;
+    const int64_t last = std::clamp(inside_columns.end, first, end);
     clear_pixels(to, first - begin, plain);
     if (first < last) {
       const int64_t pixel = row * columns.input + first * columns.stride - columns.pad_begin;
       const float* from = view.input + pixel * size;
       if (plain) {
-        copy_plain(from, columns.stride, last - first, to + (first - begin));
+        copy_plain(from, columns.stride, last - first, 2 * rows.stride * columns.input,
+                   to + (first - begin));
       } else {
         copy_blocked(from, columns.stride, last - first, scale, to + (first - begin) * width);
       }

@@ -22,7 +22,12 @@ struct TapView {
   /// Their `pad_begin` includes the tap's own offset.
   sdk::WindowAxis rows;
   sdk::WindowAxis columns;
-  Range pixels;
+  /// The output columns whose input is not padding.
+  Range inside;
+  /// The first output pixel, and how many there are.
+  int64_t row;
+  int64_t column;
+  int64_t pixels;
   /// One factor for each lane of a block, or null.
   const float* scale;
 };

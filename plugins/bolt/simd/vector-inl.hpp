@@ -66,6 +66,17 @@ HWY_INLINE void prefetch(uintptr_t address) {
   __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(*-int-to-ptr)
 }
 
+HWY_INLINE void prefetch(const float* base, int64_t offset) {
+  prefetch(reinterpret_cast<uintptr_t>(base) + static_cast<uintptr_t>(offset) * sizeof(float));
+}
+
+/// The same, into the first-level cache.
+HWY_INLINE void prefetch_near(const float* base, int64_t offset) {
+  const auto address =
+      reinterpret_cast<uintptr_t>(base) + static_cast<uintptr_t>(offset) * sizeof(float);
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 3);  // NOLINT(*-int-to-ptr)
+}
+
 /// Applies an activation of the kind `clamp` to values that are still in registers.
 template <int count>
 HWY_INLINE void clamp_all(Vector (&values)[count], const common::Activation& activation) {

@@ -77,8 +77,8 @@ class TileCursor {
  public:
   TileCursor(const TileGrid& grid, int64_t tile, const TileLayout& layout)
       : image(tile / (grid.down * grid.across)),
-        top(tile / grid.across % grid.down * grid.size),
-        left(tile % grid.across * grid.size),
+        top(tile / grid.across % grid.down * grid.size.rows),
+        left(tile % grid.across * grid.size.columns),
         grid_(grid),
         layout_(layout) {}
 
@@ -89,9 +89,9 @@ class TileCursor {
       in_bundle_ = 0;
       bundle_offset_ += layout_.bundle_stride;
     }
-    if ((left += grid_.size) < grid_.geometry.columns.output) return;
+    if ((left += grid_.size.columns) < grid_.geometry.columns.output) return;
     left = 0;
-    if ((top += grid_.size) < grid_.geometry.rows.output) return;
+    if ((top += grid_.size.rows) < grid_.geometry.rows.output) return;
     top = 0;
     ++image;
   }
@@ -108,12 +108,12 @@ class TileCursor {
 };
 
 /// Transforms each row of the patch at (top, left), and leaves the result transposed.
-template <int span>
+template <int height, int span>
 HWY_INLINE void spread_rows(const float* plane, const Geometry& geometry, int64_t top, int64_t left,
-                            Vector (&columns)[span][span]) {
+                            Vector (&columns)[span][height]) {
   const int64_t row_size = geometry.columns.input;
   const bool whole = left >= 0 && left + span <= row_size;
-  for (int i = 0; i < span; ++i) {
+  for (int i = 0; i < height; ++i) {
     Vector line[span];
     Vector spread[span];
     const float* from = anchored(plane + ((top + i) * row_size + left) * width);
@@ -126,32 +126,40 @@ HWY_INLINE void spread_rows(const float* plane, const Geometry& geometry, int64_
         line[j] = left + j >= 0 && left + j < row_size ? load(from + j * width) : zero();
       }
     }
+    // What the tile after the next adds to this row.
+    TENON_UNROLL for (int j = 0; j < span - 2; ++j) prefetch(from, (2 * span - 2 + j) * width);
     spread_line(line, spread);
     TENON_UNROLL for (int j = 0; j < span; ++j) columns[j][i] = spread[j];
   }
 }
 
-template <int span>
+template <int tile_rows, int tile_columns>
 void spread_tiles(const InputTransform& shared) {
+  constexpr int height = tile_rows + 2;
+  constexpr int span = tile_columns + 2;
   const InputTransform job = shared;
   const Geometry geometry = job.grid->geometry;
   TileCursor at(*job.grid, job.tiles.begin, job.layout);
   for (int64_t tile = job.tiles.begin; tile < job.tiles.end; ++tile, at.advance()) {
-    Vector columns[span][span];
+    Vector columns[span][height];
     spread_rows(job.input + at.image * job.image_stride, geometry, at.top - geometry.rows.pad_begin,
                 at.left - geometry.columns.pad_begin, columns);
     float* to = job.transformed + at.offset();
     for (int j = 0; j < span; ++j, to += job.layout.column_stride) {
-      Vector spread[span];
+      Vector spread[height];
       spread_line(columns[j], spread);
-      TENON_UNROLL for (int i = 0; i < span; ++i) store(spread[i], to + i * job.layout.row_stride);
+      TENON_UNROLL for (int i = 0; i < height; ++i) {
+        float* place = anchored(to + i * job.layout.row_stride);
+        store(spread[i], place);
+        prefetch_near(place, width);
+      }
     }
   }
   if (job.layout.bundle_stride == 0) return;
   // Whole bundles are multiplied, and stale memory could hold subnormal numbers, which are slow.
   for (int64_t count = job.tiles.size(); count % job.layout.bundle_size != 0;
        ++count, at.advance()) {
-    for (int i = 0; i < span * span; ++i) {
+    for (int i = 0; i < height * span; ++i) {
       store(zero(), job.transformed + at.offset() + i * job.layout.column_stride);
     }
   }
@@ -165,16 +173,18 @@ HWY_INLINE void store_line(const OutputTransform& job, Vector (&line)[size], int
     const float* addend = anchored(job.addend + offset);
     TENON_UNROLL for (int j = 0; j < size; ++j) {
       if (j < count) line[j] = hn::Add(line[j], load(addend + j * width));
+      prefetch(addend, (2 * size + j) * width);
     }
   }
   clamp_all(line, job.activation);
   float* output = anchored(job.output + offset);
   TENON_UNROLL for (int j = 0; j < size; ++j) {
     if (j < count) store(line[j], output + j * width);
+    prefetch(output, (2 * size + j) * width);
   }
 }
 
-template <int size>
+template <int tile_rows, int size>
 void collect_tiles(const OutputTransform& shared) {
   constexpr int span = size + 2;
   const OutputTransform job = shared;
@@ -182,18 +192,19 @@ void collect_tiles(const OutputTransform& shared) {
   const int64_t row_size = job.grid->geometry.columns.output;
   TileCursor at(*job.grid, job.tiles.begin, job.layout);
   for (int64_t tile = job.tiles.begin; tile < job.tiles.end; ++tile, at.advance()) {
-    Vector rows[size][span];
+    Vector rows[tile_rows][span];
     const float* from = job.transformed + at.offset();
     for (int j = 0; j < span; ++j, from += job.layout.column_stride) {
-      Vector line[span];
-      Vector collected[size];
-      TENON_UNROLL for (int i = 0; i < span; ++i) line[i] = load(from + i * job.layout.row_stride);
+      Vector line[tile_rows + 2];
+      Vector collected[tile_rows];
+      TENON_UNROLL for (int i = 0; i < tile_rows + 2; ++i) line[i] =
+          load(from + i * job.layout.row_stride);
       // Every power of the point 1 is 1, so what is added at (1, 1) reaches each output once.
       if (j == 1) line[1] = hn::Add(line[1], load(job.bias));
-      collect_line<size>(line, collected);
-      TENON_UNROLL for (int i = 0; i < size; ++i) rows[i][j] = collected[i];
+      collect_line<tile_rows>(line, collected);
+      TENON_UNROLL for (int i = 0; i < tile_rows; ++i) rows[i][j] = collected[i];
     }
-    const int64_t down = std::min<int64_t>(size, height - at.top);
+    const int64_t down = std::min<int64_t>(tile_rows, height - at.top);
     const int64_t across = std::min<int64_t>(size, row_size - at.left);
     const int64_t corner = at.image * job.image_stride + (at.top * row_size + at.left) * width;
     for (int64_t i = 0; i < down; ++i) {
@@ -273,13 +284,16 @@ HWY_NOINLINE void multiply_lean_row(const LeanProduct& product) {
 }  // namespace
 
 void spread_input(const InputTransform& job) {
-  const int64_t size = job.grid->size;
-  (size == 2 ? spread_tiles<4> : size == 4 ? spread_tiles<6> : spread_tiles<8>)(job);
+  const TileSize size = job.grid->size;
+  if (size.rows == 2) return size.columns == 2 ? spread_tiles<2, 2>(job) : spread_tiles<2, 4>(job);
+  return size.rows == 4 ? spread_tiles<4, 4>(job) : spread_tiles<6, 6>(job);
 }
 
 void collect_output(const OutputTransform& job) {
-  const int64_t size = job.grid->size;
-  (size == 2 ? collect_tiles<2> : size == 4 ? collect_tiles<4> : collect_tiles<6>)(job);
+  const TileSize size = job.grid->size;
+  if (size.rows == 2)
+    return size.columns == 2 ? collect_tiles<2, 2>(job) : collect_tiles<2, 4>(job);
+  return size.rows == 4 ? collect_tiles<4, 4>(job) : collect_tiles<6, 6>(job);
 }
 
 void multiply_lean_rows(const LeanProduct& product) {

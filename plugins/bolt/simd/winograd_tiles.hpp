@@ -1,7 +1,8 @@
 // Winograd's transforms for 3x3 kernels, on one channel block of a range of tiles.
 //
-// F(m, 3) computes a tile of m x m outputs from (m + 2) x (m + 2) inputs, with one product for each
-// of those positions. Tiles are numbered row by row through the whole batch.
+// F(m, 3) down and F(n, 3) across compute a tile of m x n outputs from (m + 2) x (n + 2) inputs,
+// with one product for each of those positions. Tiles are numbered row by row through the whole
+// batch.
 #pragma once
 
 #include <cstdint>
@@ -12,22 +13,27 @@
 
 namespace tenon::bolt {
 
+/// 2x2, 2x4, 4x4 or 6x6.
+struct TileSize {
+  constexpr int64_t positions() const { return (rows + 2) * (columns + 2); }
+
+  int64_t rows;
+  int64_t columns;
+};
+
 struct TileGrid {
-  TileGrid() = default;
-  TileGrid(const Geometry& of, int64_t tile_size)
+  TileGrid(const Geometry& of, TileSize tile_size)
       : geometry(of),
         size(tile_size),
-        down(sdk::ceil_div(of.rows.output, tile_size)),
-        across(sdk::ceil_div(of.columns.output, tile_size)) {}
+        down(sdk::ceil_div(of.rows.output, size.rows)),
+        across(sdk::ceil_div(of.columns.output, size.columns)) {}
 
   int64_t count() const { return geometry.images * down * across; }
-  int64_t positions() const { return (size + 2) * (size + 2); }
 
   Geometry geometry;
-  /// 2, 4 or 6.
-  int64_t size = 0;
-  int64_t down = 0;
-  int64_t across = 0;
+  TileSize size;
+  int64_t down;
+  int64_t across;
 };
 
 /// Where the transformed tiles of one block lie, in floats. Tiles come in bundles of neighbours.

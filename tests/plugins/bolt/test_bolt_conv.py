@@ -7,7 +7,7 @@ import tenon
 from support.graphs import assert_close, random, relative_error, run_reference, run_tenon
 from support.networks import Network
 
-WINOGRAD = ["winograd2", "winograd4", "winograd6", "winograd4-lean"]
+WINOGRAD = ["winograd2", "winograd2x4", "winograd4", "winograd6", "winograd4-lean"]
 # The transforms of larger tiles amplify rounding. Outputs here are of about unit size.
 ABSOLUTE_ERROR = {"direct": 1e-5, "winograd2": 1e-5, "winograd6": 2e-4}
 

@@ -1,9 +1,10 @@
 """Bolt's kernels for several layers at once, against `reference`."""
 
+import numpy as np
 import pytest
 
 import tenon
-from support.graphs import assert_close, random, run_reference
+from support.graphs import assert_close, node, random, run_reference
 from support.networks import Network
 
 
@@ -123,3 +124,52 @@ def test_a_network_at_sizes_that_change(rng, force, fusion):
         inputs = {"input0": random(rng, shape)}
         assert_close(session.run(inputs), run_reference(model, inputs))
     assert len(fused(loaded.steps())) == (4 if fusion == "fused" else 0)
+
+
+def shuffle(net, x, channels, groups, order=(0, 2, 1, 3, 4)):
+    grouped = net.add("Reshape", x, net.constant([-1, groups, channels // groups, 9, 9], np.int64))
+    swapped = net.add("Transpose", grouped, perm=order)
+    return net.add("Reshape", swapped, net.constant([-1, channels, 9, 9], np.int64))
+
+
+def channel_slice(net, x, *bounds):
+    """`bounds` are the start, the end, the axis and perhaps the step."""
+    return net.add("Slice", x, *(net.constant([bound], np.int64) for bound in bounds))
+
+
+def shuffles(steps):
+    return [step.sources for step in steps if step.kernel == "shuffle"]
+
+
+@pytest.mark.parametrize("groups", [2, 3, 21])
+def test_shuffle_between_a_concat_and_slices(rng, force, groups):
+    force("fused")
+    net = Network(rng)
+    joined = net.add("Concat", net.input((2, 29, 9, 9)), net.input((2, 55, 9, 9)), axis=1)
+    x = shuffle(net, joined, 84, groups)
+    halves = [channel_slice(net, x, 0, 41, 1), channel_slice(net, x, -43, 1000, -3)]
+    steps = net.check("bolt", [halves[0], net.conv(halves[1], 43, 5), x], threads=3)
+    assert shuffles(steps) == ["Concat+Reshape+Transpose+Reshape+Slice+Slice"]
+
+
+def test_shuffle_before_a_split(rng, force):
+    force("fused")
+    net = Network(rng)
+    x = shuffle(net, net.input((1, 38, 9, 9)), 38, 2)
+    net.nodes.append(node("Split", [x, net.constant([5, 33], np.int64)], "low high", axis=1))
+    assert shuffles(net.check("bolt")) == ["Reshape+Transpose+Reshape+Split"]
+
+
+@pytest.mark.parametrize("bounds", [(1, 8, 2), (0, 20, 1, 2)])
+def test_other_slices_stay_outside_a_shuffle(rng, force, bounds):
+    force("fused")
+    net = Network(rng)
+    channel_slice(net, shuffle(net, net.input((1, 20, 9, 9)), 20, 2), *bounds)
+    assert shuffles(net.check("bolt")) == ["Reshape+Transpose+Reshape"]
+
+
+def test_a_transpose_of_pixels_is_no_shuffle(rng, force):
+    force("fused")
+    net = Network(rng)
+    shuffle(net, net.input((1, 20, 9, 9)), 20, 2, order=(0, 2, 1, 4, 3))
+    assert shuffles(net.check("bolt")) == []
