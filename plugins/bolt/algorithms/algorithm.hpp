@@ -20,7 +20,7 @@ struct Conditions {
   int64_t budget;
   /// The epilogue's time for each vector.
   double epilogue_nanoseconds;
-  /// Whether the input's channels are multiplied by factors first. For the direct algorithm alone.
+  /// Whether the input's channels are multiplied by factors first. For a pointwise Conv alone.
   bool scaled = false;
 };
 

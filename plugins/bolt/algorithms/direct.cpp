@@ -3,9 +3,16 @@
 #include "bolt/layers/direct_layer.hpp"
 #include "bolt/planning/estimate.hpp"
 #include "bolt/planning/split.hpp"
+#include "bolt/simd/runs.hpp"
 
 namespace tenon::bolt {
 namespace {
+
+/// Channel factors can go into the strip or into the weights. Copying the weights exposes their
+/// streaming, so they must be clearly the fewer.
+bool scales_weights(const DirectShape& shape, const Conditions& conditions, int64_t pixels) {
+  return conditions.scaled && pixels >= 2 * shape.section.outputs;
+}
 
 Split split_direct(const DirectShape& shape, const Conditions& conditions) {
   const Geometry& geometry = conditions.geometry;
@@ -14,7 +21,8 @@ Split split_direct(const DirectShape& shape, const Conditions& conditions) {
   const auto task = [&](int64_t pixels, int64_t blocks) {
     const double arithmetic = product_nanoseconds(pixels, shape.depth(), blocks) +
                               static_cast<double>(pixels * blocks) * per_output;
-    const int64_t scaled_vectors = conditions.scaled ? pixels * shape.input_planes() : 0;
+    int64_t scaled_vectors = conditions.scaled ? pixels * shape.input_planes() : 0;
+    if (scales_weights(shape, conditions, pixels)) scaled_vectors = blocks * shape.depth();
     return Staging::nanoseconds(shape, geometry, pixels) + vector_nanoseconds(3 * scaled_vectors) +
            with_streamed_weights(arithmetic, blocks * shape.depth());
   };
@@ -34,19 +42,30 @@ class Direct : public Algorithm {
 
   Runner plan(const Conditions& conditions, sdk::ResizeContext& context) const override {
     const Split split = split_direct(shape_, conditions);
-    const Staging staging(shape_, conditions.geometry, split.strip_size(), conditions.scaled);
-    const WorkerScratch scratch(context, staging.scratch_floats());
-    const int64_t plane_floats = conditions.geometry.output_pixels() * lanes();
+    const bool in_weights = scales_weights(shape_, conditions, split.strip_size());
+    const Plan plan{
+        {shape_, conditions.geometry, split.strip_size(), conditions.scaled && !in_weights},
+        in_weights,
+        conditions.geometry.output_pixels() * lanes()};
+    const int64_t panel_floats = Panels::most_blocks * shape_.depth() * lanes();
+    const WorkerScratch scratch(context, in_weights ? panel_floats : plan.staging.scratch_floats());
     return [=, this](const Call& call) {
       split.run(call.context, [&](const Task& task, size_t worker) {
-        run_task(call, task, staging, plane_floats, scratch.of(call.context, worker));
+        run_task(call, task, plan, scratch.of(call.context, worker));
       });
     };
   }
 
  private:
-  void run_task(const Call& call, const Task& task, const Staging& staging, int64_t plane_floats,
-                float* scratch) const {
+  struct Plan {
+    Staging staging;
+    /// Then the convolution is pointwise, and scratch memory holds a panel and no strip.
+    bool scales_weights;
+    int64_t plane_floats;
+  };
+
+  void run_task(const Call& call, const Task& task, const Plan& plan, float* scratch) const {
+    const auto& [staging, in_weights, plane_floats] = plan;
     const int64_t width = lanes();
     const Panels panels = shape_.panels();
     const int64_t section = task.unit % shape_.sections;
@@ -61,6 +80,10 @@ class Direct : public Algorithm {
           (task.unit * panels.blocks + blocks.begin) * plane_floats + task.positions.begin * width;
       product.blocks = blocks.size();
       product.weights = weights_.panel(section, panel);
+      if (in_weights) {
+        scale_steps(product.weights, shape_.depth(), blocks.size(), scale, scratch);
+        product.weights = scratch;
+      }
       product.bias = call.bias + (section * panels.blocks + blocks.begin) * width;
       call.finisher.multiply_into(call.context, product, call.output, offset);
     }

@@ -30,37 +30,62 @@ class Chain::StripRun {
         output_(context.output(0).data<float>()) {}
 
   void run() {
-    const ChainOutline& outline = chain_.outline_;
-    if (outline.expand) stage_input();
-    const Range share = outline.project ? Range{0, panels_.count()} : task_.panels;
-    for (int64_t panel = share.begin; panel < share.end; ++panel) {
-      int64_t expanded = input_rows_.begin;
-      for (int64_t y = task_.positions.begin; y < task_.positions.end;
-           y += state_.layout.step_rows) {
-        const Range rows{y, std::min(y + state_.layout.step_rows, task_.positions.end)};
-        if (outline.expand) {
-          const Range needed = geometry_.rows_read_by(rows);
-          expand(panel, {std::max(expanded, needed.begin), needed.end});
-          expanded = needed.end;
-        }
-        slide(panels_[panel], rows);
-      }
+    const Range strip = task_.positions;
+    input_rows_.end = geometry_.rows_read_by(strip).begin;
+    for (band_.end = strip.begin; band_.end < strip.end;) {
+      band_ = {band_.end, std::min(band_.end + state_.layout.band_rows, strip.end)};
+      if (chain_.outline_.expand) stage_input();
+      const Range share = chain_.outline_.project ? Range{0, panels_.count()} : task_.panels;
+      for (int64_t panel = share.begin; panel < share.end; ++panel) run_panel(panel);
+      if (chain_.outline_.project) project();
     }
-    if (outline.project) project();
   }
 
  private:
   int64_t ring_floats() const { return state_.layout.ring_rows * input_row_floats_; }
-  int64_t strip_floats() const { return state_.layout.split.strip_size() * output_row_floats_; }
+  int64_t band_floats() const { return state_.layout.band_rows * output_row_floats_; }
 
+  float* ring_of(Range blocks) const {
+    return rings_ + (state_.layout.keeps_rings() ? blocks.begin * ring_floats() : 0);
+  }
+
+  /// Stages what the band reads, but for the rows that the band before has left in the rings.
   void stage_input() {
     const Staging& staging = state_.expand_staging;
     const int64_t row_size = geometry_.columns.input;
+    const Range needed = geometry_.rows_read_by(band_);
+    input_rows_ = {std::max(input_rows_.end, needed.begin), needed.end};
     staged_ = staging.stage(input_ + task_.unit * staging.section_floats(),
                             {input_rows_.begin * row_size, input_rows_.end * row_size},
                             state_.staged.of(context_, worker_));
     staged_.activation = state_.expand_finisher.activation();
     staged_.output_stride = ring_floats();
+  }
+
+  void run_panel(int64_t panel) const {
+    prefetch_window_weights(panels_[panel]);
+    int64_t expanded = input_rows_.begin;
+    for (int64_t y = band_.begin; y < band_.end; y += state_.layout.step_rows) {
+      const Range rows{y, std::min(y + state_.layout.step_rows, band_.end)};
+      if (chain_.outline_.expand) {
+        const Range needed = geometry_.rows_read_by(rows);
+        expand(panel, {std::max(expanded, needed.begin), needed.end});
+        expanded = needed.end;
+      }
+      slide(panels_[panel], rows);
+    }
+  }
+
+  /// They come from main memory, and on a small image the wait would be a tenth of the work.
+  void prefetch_window_weights(Range blocks) const {
+    if (chain_.outline_.window.is_pool()) return;
+    const auto fetch = [&](const PackedFloats& packed, int64_t block_floats) {
+      for (int64_t i = blocks.begin * block_floats; i < blocks.end * block_floats; i += 16) {
+        __builtin_prefetch(packed.data() + i, 0, 2);
+      }
+    };
+    fetch(chain_.window_.taps, geometry_.taps() * width_);
+    fetch(chain_.window_.bias, width_);
   }
 
   /// Makes some of the window's input rows, in the ring.
@@ -79,7 +104,7 @@ class Chain::StripRun {
       product.input =
           staged_.input + (y - input_rows_.begin) * row_size * state_.expand_staging.pixel_floats();
       product.pixels = count * row_size;
-      product.output = ring_ + place * input_row_floats_;
+      product.output = ring_of(blocks) + place * input_row_floats_;
       multiply(product);
       const int64_t offset =
           (task_.unit * panels_.blocks + blocks.begin) * plane_floats + y * input_row_floats_;
@@ -98,14 +123,14 @@ class Chain::StripRun {
       const int64_t plane = task_.unit * panels_.blocks + block;
       const int64_t offset = (plane * geometry_.rows.output + rows.begin) * output_row_floats_;
       if (outline.expand) {
-        job.input = ring_ + (block - blocks.begin) * ring_floats();
+        job.input = ring_of(blocks) + (block - blocks.begin) * ring_floats();
         job.row_mask = state_.layout.ring_rows - 1;
       } else {
         job.input = input_ + plane * geometry_.rows.input * input_row_floats_;
       }
-      const int64_t rows_done = rows.begin - task_.positions.begin;
+      const int64_t rows_done = rows.begin - band_.begin;
       job.output = outline.project
-                       ? strip_ + block * strip_floats() + rows_done * output_row_floats_
+                       ? band_buffer_ + block * band_floats() + rows_done * output_row_floats_
                        : output_ + offset;
       if (!outline.window.is_pool()) {
         job.weights = chain_.window_.taps.data() + block * geometry_.taps() * width_;
@@ -131,12 +156,12 @@ class Chain::StripRun {
     const Panels panels{block_count(chain_.outline_.project->channels().outputs)};
     const int64_t plane_floats = geometry_.rows.output * output_row_floats_;
     Product product = state_.project_staging.stage(
-        strip_, {0, task_.positions.size() * geometry_.columns.output}, nullptr);
+        band_buffer_, {0, band_.size() * geometry_.columns.output}, nullptr);
     product.output_stride = plane_floats;
     for (int64_t panel = 0; panel < panels.count(); ++panel) {
       const Range blocks = panels[panel];
       const int64_t offset = (task_.unit * panels.blocks + blocks.begin) * plane_floats +
-                             task_.positions.begin * output_row_floats_;
+                             band_.begin * output_row_floats_;
       product.blocks = blocks.size();
       product.weights = chain_.project_.panels.panel(0, panel);
       product.bias = chain_.project_.bias.data() + blocks.begin * width_;
@@ -157,10 +182,12 @@ class Chain::StripRun {
   /// Of one block, in the window's input and output.
   int64_t input_row_floats_ = geometry_.columns.input * width_;
   int64_t output_row_floats_ = geometry_.columns.output * width_;
-  Range input_rows_ = geometry_.rows_read_by(task_.positions);
-  float* ring_ = state_.ring.of(context_, worker_);
-  float* strip_ = state_.strip.of(context_, worker_);
-  /// The expansion of the strip's first input row, without its weights and output.
+  float* rings_ = state_.rings.of(context_, worker_);
+  float* band_buffer_ = state_.band.of(context_, worker_);
+  /// The output rows being made, and the input rows that are expanded for them.
+  Range band_;
+  Range input_rows_;
+  /// The expansion of the band's first input row, without its weights and output.
   Product staged_;
 };
 
@@ -190,24 +217,25 @@ Chain::State Chain::resize(sdk::ResizeContext& context) const {
   State state{outline_.lay_out(context.input(data_input_).dims(), output, context.thread_count())};
   const ChainLayout& layout = state.layout;
   const auto& [images, rows, columns] = layout.window;
-  const int64_t strip_rows = layout.split.strip_size();
+  const int64_t band_rows = layout.band_rows;
   state.loop = outline_.window.loop(layout.window);
   state.window_finisher =
       Finisher(window_.epilogue, context, layout.window_output, Residual::in_remainder);
   if (outline_.expand) {
-    const int64_t input_rows = std::min((strip_rows - 1) * rows.stride + rows.span(), rows.input);
+    const int64_t input_rows = std::min((band_rows - 1) * rows.stride + rows.span(), rows.input);
     state.expand_staging =
         Staging(DirectShape(*outline_.expand), layout.expand, input_rows * columns.input);
     state.expand_finisher =
         Finisher(expand_.epilogue, context, layout.window_input, Residual::in_remainder);
     state.staged = {context, state.expand_staging.scratch_floats()};
-    state.ring = {context, Panels::most_blocks * layout.ring_rows * columns.input * lanes()};
+    const int64_t rings = layout.keeps_rings() ? layout.blocks() : Panels::most_blocks;
+    state.rings = {context, rings * layout.ring_rows * columns.input * lanes()};
   }
   if (outline_.project) {
-    const Geometry strip{1, {strip_rows, strip_rows}, {columns.output, columns.output}};
-    state.project_staging = Staging(DirectShape(*outline_.project), strip, strip.output_pixels());
+    const Geometry band{1, {band_rows, band_rows}, {columns.output, columns.output}};
+    state.project_staging = Staging(DirectShape(*outline_.project), band, band.output_pixels());
     state.project_finisher = Finisher(project_.epilogue, context, output, Residual::in_tile);
-    state.strip = {context, layout.blocks() * strip.output_pixels() * lanes()};
+    state.band = {context, layout.blocks() * band.output_pixels() * lanes()};
   }
   if (outline_.has_mean) {
     const int64_t sums = images * layout.split.strips() * layout.blocks() * lanes();

@@ -1,7 +1,7 @@
 // Runs a chain over strips of rows, so that its inner tensors never leave the cache.
 //
 // For one panel of channels at a time, the expansion fills a ring of a few rows, from which the
-// window slides into the output or, before a projection, into a buffer for the strip.
+// window slides into the output or, before a projection, into a buffer for the band.
 #pragma once
 
 #include <tenon/sdk/context.hpp>
@@ -23,8 +23,8 @@ class Chain {
     Finisher window_finisher;
     Finisher project_finisher;
     WorkerScratch staged;
-    WorkerScratch ring;
-    WorkerScratch strip;
+    WorkerScratch rings;
+    WorkerScratch band;
     /// For a mean: the offset of the sums in scratch memory, by [image][strip][block][lane].
     size_t sums_offset;
   };

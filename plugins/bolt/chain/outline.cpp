@@ -87,8 +87,10 @@ ChainLayout ChainOutline::lay_out(sdk::Dims input, sdk::Dims output, size_t thre
   const auto task = [&](int64_t strip_rows, int64_t blocks) {
     return task_nanoseconds(layout, strip_rows, project ? layout.blocks() : blocks);
   };
-  const int64_t most_rows = cache_budget() / std::max<int64_t>(row_bytes(layout), 1);
-  layout.split = Split({input[0], rows.output, most_rows, panels, task}, threads);
+  layout.band_rows = std::max<int64_t>(cache_budget() / std::max<int64_t>(row_bytes(layout), 1), 1);
+  layout.split = Split({input[0], rows.output, rows.output, panels, task}, threads);
+  const int64_t strip_rows = layout.split.strip_size();
+  layout.band_rows = sdk::ceil_div(strip_rows, sdk::ceil_div(strip_rows, layout.band_rows));
   return layout;
 }
 
@@ -106,8 +108,10 @@ double ChainOutline::task_nanoseconds(const ChainLayout& layout, int64_t rows,
                                       int64_t blocks) const {
   const Geometry& geometry = layout.window;
   const auto times = [](int64_t count, double each) { return static_cast<double>(count) * each; };
-  const int64_t input_rows = (rows - 1) * geometry.rows.stride + geometry.rows.span();
-  const int64_t inputs = std::min(input_rows, geometry.rows.input) * geometry.columns.input;
+  // Of two strips, neither has a neighbour on both sides.
+  const int64_t first = 2 * rows >= geometry.rows.output ? 0 : rows;
+  const int64_t inputs =
+      geometry.rows_read_by({first, first + rows}).size() * geometry.columns.input;
   const int64_t outputs = rows * geometry.columns.output;
 
   double time = times(outputs * blocks, window.nanoseconds(geometry) + window_epilogue_);
@@ -125,7 +129,7 @@ double ChainOutline::task_nanoseconds(const ChainLayout& layout, int64_t rows,
   if (project) {
     const DirectShape shape(*project);
     const int64_t made = shape.panels().blocks;
-    time += times(outputs * blocks, 2 * access_nanoseconds(0)) +
+    time += times(outputs * blocks, access_nanoseconds(0)) +
             product_nanoseconds(outputs, shape.depth(), made) +
             times(outputs * made,
                   project_epilogue_ + access_nanoseconds(made * geometry.output_pixels()));
@@ -133,7 +137,10 @@ double ChainOutline::task_nanoseconds(const ChainLayout& layout, int64_t rows,
   } else {
     time += times(outputs * blocks, access_nanoseconds(layout.blocks() * geometry.output_pixels()));
   }
-  return with_streamed_weights(time, weights);
+  // Later bands find small weights in cache.
+  const bool stream_again = vector_bytes(weights) > cache_budget();
+  return with_streamed_weights(
+      time, weights * (stream_again ? sdk::ceil_div(rows, layout.band_rows) : 1));
 }
 
 std::string ChainOutline::name() const {

@@ -35,6 +35,8 @@ struct ChainParts {
 /// A chain's shapes, and the strips of the window's output rows in which it runs.
 struct ChainLayout {
   int64_t blocks() const { return block_count(window_input[1]); }
+  /// Whether each block has its own ring, which carries rows from one band to the next.
+  bool keeps_rings() const { return band_rows < split.strip_size(); }
 
   std::vector<int64_t> window_input;
   std::vector<int64_t> window_output;
@@ -44,6 +46,8 @@ struct ChainLayout {
   /// made from them.
   int64_t ring_rows;
   int64_t step_rows;
+  /// A strip is made in bands of at most so many output rows, whose data stay in cache.
+  int64_t band_rows;
   Split split;
 };
 

@@ -19,7 +19,7 @@ namespace {
 /// The weights that all tiles use before any goes on: half of a small first-level cache.
 constexpr int64_t slice_floats = 4096;
 /// The least distance at which weights are prefetched.
-constexpr int64_t lookahead_floats = 2048;
+constexpr int64_t lookahead_floats = 4096;
 
 /// A tile fetches one line of later weights every two steps of its sum.
 struct Lookahead {
@@ -82,7 +82,12 @@ void multiply_tile(const Product& product, int64_t first, Lookahead& lookahead) 
         add_step<pixels, blocks, pixel_stride>(input + k, anchored(input) + k,
                                                weights + k * blocks * width, sums);
       }
-      if constexpr (!plain) prefetch(later);
+      if constexpr (plain) {
+        // Each step reads another plane, and those are too many for the processor to follow.
+        prefetch_near(input, 2 * pixels);
+      } else {
+        prefetch(later);
+      }
       later += lookahead.step;
       input += advance;
       weights += steps * blocks * width;
@@ -108,8 +113,9 @@ void multiply_slice(const Product& slice, int64_t depth) {
   const TilesByPixels& sized =
       (slice.plane_stride != 0 ? tiles<true> : tiles<false>)[slice.blocks - 1];
   const auto pixels = static_cast<uint32_t>(slice.pixels);
-  const uint32_t most = tile_pixels(slice.blocks, many_registers);
-  const uint32_t count = (pixels + most - 1) / most;
+  constexpr uint32_t most = tile_pixels(2, many_registers);
+  constexpr uint32_t most_of_3 = tile_pixels(3, many_registers);
+  const uint32_t count = 1 + (slice.blocks == 3 ? (pixels - 1) / most_of_3 : (pixels - 1) / most);
   const uint32_t smaller = pixels / count;
   const uint32_t larger_count = pixels % count;
 
@@ -134,13 +140,22 @@ void multiply_slice(const Product& slice, int64_t depth) {
 
 void multiply_panel(const Product& product) {
   const int64_t step_floats = product.blocks * width;
+  if (product.bias != nullptr) {
+    // The next panel's.
+    prefetch(product.bias, step_floats);
+    prefetch(product.bias, step_floats + width);
+  }
+  // Plain input takes as much of the cache as the weights do. A short tail of segments is not worth
+  // another pass over the output.
+  const bool plain = product.plane_stride != 0;
+  const int64_t budget = plain ? slice_floats / 2 : slice_floats;
+  const size_t tail = plain ? 1 : 4;
   Product slice = product;
   std::span<const Segment> rest = product.segments;
   do {
     size_t count = 0;
     int64_t depth = 0;
-    // A short tail is not worth another pass over the output.
-    while (count < rest.size() && (depth * step_floats < slice_floats || rest.size() - count < 5)) {
+    while (count < rest.size() && (depth * step_floats < budget || rest.size() - count <= tail)) {
       depth += rest[count++].depth;
     }
     slice.segments = rest.first(count);

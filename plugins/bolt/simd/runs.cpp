@@ -33,8 +33,8 @@ HWY_INLINE void copy_blocked(const float* from, int64_t stride, int64_t count, V
 
 /// The last vector of a run overlaps the one before, and nothing past the last element is read.
 /// Fetches the elements `ahead` further on meanwhile.
-HWY_INLINE void copy_plain(const float* from, int64_t stride, int64_t count, int64_t ahead,
-                           float* to) {
+HWY_INLINE void copy_plain(const float* from, int64_t stride, int64_t count,
+                           [[maybe_unused]] int64_t ahead, float* to) {
   int64_t done = 0;
   if (stride == 1 && count >= width) {
     for (; done < count; done += width) {
@@ -174,6 +174,13 @@ void spread(const float* from, int64_t pixels, float* to, int64_t stride) {
   for (int64_t i = 0; i < pixels; ++i) store(load(from + i * width), to + i * stride * width);
 }
 
+void scale_runs(const float* from, int64_t steps, int64_t blocks, const float* factors, float* to) {
+  for (int64_t step = 0; step < steps; ++step) {
+    const int64_t offset = step * blocks * width;
+    copy_blocked(from + offset, 1, blocks, splat(factors[step]), to + offset);
+  }
+}
+
 void accumulate(const float* from, int64_t pixels, float factor, float* to) {
   for (int64_t i = 0; i < pixels * width; i += width) {
     store(hn::MulAdd(load(from + i), splat(factor), load(to + i)), to + i);
@@ -199,6 +206,7 @@ namespace tenon::bolt {
 HWY_EXPORT(activate);
 HWY_EXPORT(gather);
 HWY_EXPORT(spread);
+HWY_EXPORT(scale_runs);
 HWY_EXPORT(accumulate);
 HWY_EXPORT(fold_run);
 
@@ -213,6 +221,11 @@ void gather_tap(const TapView& view, float* to) {
 
 void spread_pixels(const float* from, int64_t pixels, float* to, int64_t stride) {
   TENON_DISPATCH(spread)(from, pixels, to, stride);
+}
+
+void scale_steps(const float* from, int64_t steps, int64_t blocks, const float* factors,
+                 float* to) {
+  TENON_DISPATCH(scale_runs)(from, steps, blocks, factors, to);
 }
 
 void add_scaled(const float* from, int64_t pixels, float factor, float* to) {

@@ -38,6 +38,9 @@ void gather_tap(const TapView& view, float* to);
 /// Copies neighbouring pixels to places that are `stride` pixels apart.
 void spread_pixels(const float* from, int64_t pixels, float* to, int64_t stride);
 
+/// Copies `steps` runs of `blocks` vectors, each run times its own one of `factors`.
+void scale_steps(const float* from, int64_t steps, int64_t blocks, const float* factors, float* to);
+
 /// to += from * factor
 void add_scaled(const float* from, int64_t pixels, float factor, float* to);
 

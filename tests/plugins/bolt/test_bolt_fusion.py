@@ -46,6 +46,15 @@ def test_inverted_residual(rng, force, size, channels, options, threads):
     assert fused(net.check("bolt", threads=threads)) == ["conv+depthwise+pointwise"]
 
 
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize(("size", "stride"), [(3, 1), (5, 2)])
+def test_strips_that_are_made_in_several_bands(rng, force, size, stride, threads):
+    force("fused")
+    net = Network(rng)
+    inverted_residual(net, net.input((1, 5, 70, 250)), (5, 130, 5), size=size, stride=stride)
+    assert fused(net.check("bolt", threads=threads)) == ["conv+depthwise+pointwise"]
+
+
 @pytest.mark.parametrize(
     ("exposed", "expected"), [(0, "depthwise+pointwise"), (1, "conv+depthwise")]
 )
