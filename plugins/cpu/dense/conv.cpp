@@ -42,7 +42,8 @@ class Conv {
   static void accept(const sdk::Node& node, sdk::Offer& offer) {
     if (!accept_convolution(node, offer)) return;
     const ConvShape shape = ConvGeometry(node).likeliest_shape(node);
-    const double nanoseconds = conv_nanoseconds(shape, choose_lanes(shape)) + epilogue_nanoseconds(node, 3);
+    const double nanoseconds =
+        conv_nanoseconds(shape, choose_lanes(shape)) + epilogue_nanoseconds(node, 3);
     offer.set_cost(common::step_cost(nanoseconds, offer.thread_count()));
   }
 

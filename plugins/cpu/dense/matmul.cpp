@@ -118,7 +118,8 @@ class MatMul {
                          common::hint_bytes(node.output(0));
     const double product = std::max(common::arithmetic_nanoseconds(flops, is_constant ? 0.88 : 0.8),
                                     common::traffic_nanoseconds(bytes));
-    offer.set_cost(common::step_cost(product + epilogue_nanoseconds(node, 2), offer.thread_count()));
+    offer.set_cost(
+        common::step_cost(product + epilogue_nanoseconds(node, 2), offer.thread_count()));
   }
 
   explicit MatMul(const sdk::Node& node)

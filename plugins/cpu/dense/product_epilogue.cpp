@@ -44,11 +44,13 @@ double epilogue_nanoseconds(const sdk::Node& node, size_t operands) {
     if (node.has_input(i)) bytes += common::hint_bytes(node.input(i));
   }
   // Additions and a clamp are part of a tile's store.
-  const common::SplitEpilogue parts = common::split_epilogue(
-      node.expression(),
-      [](common::HeadOperand role, size_t /*input*/) { return role != common::HeadOperand::slope; });
+  const common::SplitEpilogue parts =
+      common::split_epilogue(node.expression(), [](common::HeadOperand role, size_t /*input*/) {
+        return role != common::HeadOperand::slope;
+      });
   const auto kind = parts.activation.kind;
-  const bool is_stored = kind == common::Activation::Kind::none || kind == common::Activation::Kind::clamp;
+  const bool is_stored =
+      kind == common::Activation::Kind::none || kind == common::Activation::Kind::clamp;
   const sdk::Expression rest = is_stored ? sdk::Expression(parts.remainder) : node.expression();
   const double element = rest.empty() ? 0 : common::expression_nanoseconds(rest);
   return common::traffic_nanoseconds(bytes) + common::hint_count(node.output(0)) * element;
