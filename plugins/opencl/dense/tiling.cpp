@@ -35,7 +35,7 @@ double estimate_cycles(const ProductShape& shape, const Tile& tile, int64_t spli
   constexpr double gather = 1.0 / 6;    // for each element of a window
   constexpr double step_latency = 700;  // of a fetch and two barriers
   constexpr double finish = 1.0 / 16;   // for each partial sum
-  constexpr double second_launch = 7000;
+  constexpr double second_launch = 9000;
   constexpr double resident_sums = 16384;
 
   const double area = tile.rows * tile.columns;

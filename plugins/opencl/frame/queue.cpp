@@ -40,7 +40,7 @@ template <class Command>
 void Device::Queue::enqueue(const char* action, const Command& command) {
   cl_event event = nullptr;
   check(command(is_timing_ ? &event : nullptr), action);
-  if (is_timing_) (first_event_ ? last_event_ : first_event_).reset(event);
+  if (is_timing_) timed_events_.push_back(EventHandle(event));
 }
 
 void* Device::Queue::map(cl_mem buffer, cl_map_flags flags, size_t offset, size_t size) {
@@ -149,18 +149,22 @@ void Device::Queue::start_timer() {
   if (!channel_.timed_commands) {
     channel_.timed_commands = context_->make_commands(CL_QUEUE_PROFILING_ENABLE);
   }
-  first_event_.reset();
-  last_event_.reset();
+  timed_events_.clear();
   is_timing_ = true;
 }
 
+/// Leaves out the gaps between commands. With events the host takes longer to enqueue a small
+/// kernel than the device takes to run it, so the gaps would hide the differences that tuning looks
+/// for.
 double Device::Queue::stop_timer() {
   check(clFinish(commands()), "finish the device's work");
   is_timing_ = false;
-  if (!first_event_) return 0;
-  const cl_ulong start = time_of(first_event_, CL_PROFILING_COMMAND_START);
-  const cl_ulong end = time_of(last_event_ ? last_event_ : first_event_, CL_PROFILING_COMMAND_END);
-  return end > start ? static_cast<double>(end - start) * 1e-9 : 0;
+  cl_ulong nanoseconds = 0;
+  for (const EventHandle& event : timed_events_) {
+    const cl_ulong start = time_of(event, CL_PROFILING_COMMAND_START);
+    nanoseconds += std::max(time_of(event, CL_PROFILING_COMMAND_END), start) - start;
+  }
+  return static_cast<double>(nanoseconds) * 1e-9;
 }
 
 }  // namespace tenon::opencl

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <vector>
 
 #include "opencl/frame/context.hpp"
 #include "opencl/frame/device.hpp"
@@ -61,8 +62,7 @@ class Device::Queue {
   bool may_fault_ = false;
   Fault fault_{};
   bool is_timing_ = false;
-  EventHandle first_event_;
-  EventHandle last_event_;
+  std::vector<EventHandle> timed_events_;
 };
 
 }  // namespace tenon::opencl
