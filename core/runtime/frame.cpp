@@ -4,6 +4,7 @@
 #include <tenon/sdk/tensor.hpp>
 
 #include <algorithm>
+#include <bit>
 #include <chrono>
 
 #include "core/graph/infer.hpp"
@@ -43,7 +44,11 @@ double time(const Task& task, tenon_run_context& context, Queue* queue) {
 
 /// Odd multipliers keep the three apart; the kernel's generator does the real mixing.
 uint64_t next_seed(Run& run, const Step& step) {
-  return run.seed + step.number * 0x9E3779B97F4A7C15 + run.draws++ * 0xD1B54A32D192ED03;
+  const Attribute* own = step.node.attributes.find("seed");
+  const uint64_t start = own != nullptr && own->reals.size() == 1
+                             ? std::bit_cast<uint64_t>(own->reals[0])
+                             : run.seed + step.number * 0x9E3779B97F4A7C15;
+  return start + run.draws++ * 0xD1B54A32D192ED03;
 }
 
 }  // namespace

@@ -13,6 +13,7 @@ struct Call {
   Builder builder;
   std::string_view op;
   int64_t opset = 0;
+  std::string_view producer;  // of the model
   Values inputs;
   std::vector<bool> wanted;  // for each output
   Attributes attributes;

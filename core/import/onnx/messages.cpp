@@ -201,13 +201,21 @@ StringPair parse_entry(std::string_view message) {
 }
 
 ModelProto parse_model(std::string_view message) {
-  enum : uint8_t { ir_version = 1, graph = 7, opset_import, metadata_props = 14, functions = 25 };
+  enum : uint8_t {
+    ir_version = 1,
+    producer_name,
+    graph = 7,
+    opset_import,
+    metadata_props = 14,
+    functions = 25
+  };
   ModelProto model;
   std::optional<std::string_view> main_graph;
   int64_t version = 0;
   for (Fields field(message); field.next();) {
     const uint32_t number = field.number();
     if (number == ir_version) version = field.integer();
+    if (number == producer_name) model.producer = field.bytes();
     if (number == graph) main_graph = field.bytes();
     if (number == opset_import) parse_opset(field.bytes(), model.opsets);
     if (number == metadata_props) model.metadata.push_back(parse_entry(field.bytes()));

@@ -91,6 +91,7 @@ struct FunctionKey {
 using StringPair = std::pair<std::string_view, std::string_view>;
 
 struct ModelProto {
+  std::string_view producer;
   GraphProto graph;
   Opsets opsets;
   std::map<FunctionKey, FunctionProto> functions;

@@ -1,5 +1,6 @@
 // Restates the calls of old opsets with each op's newest version.
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "core/error.hpp"
@@ -77,6 +78,34 @@ void rename_mode(Call& call, std::string_view old_name, std::string_view new_nam
   if (call.attributes.has("mode") && call.attributes.string("mode") == old_name) {
     call.attributes.set({"mode", new_name});
   }
+}
+
+/// With align_corners, PyTorch means the last sample to fall on the last pixel. ONNX spreads the
+/// samples over the length before it is truncated, so a fractional scale is restated as sizes.
+void align_corners_as_pytorch_does(Call& call) {
+  const bool aligns = call.attributes.strings("coordinate_transformation_mode") ==
+                      std::vector<std::string>{"align_corners"};
+  if (!aligns || call.attributes.has("axes") || call.inputs.size() < 3 || !call.inputs[2]) return;
+  const TensorPtr scales = call.inputs[2]->constant();
+  Dims axes;
+  std::vector<double> factors;
+  for (size_t axis = 0; scales && axis < scales->count(); ++axis) {
+    if (scales->real(axis) == 1) continue;
+    axes.push_back(static_cast<int64_t>(axis));
+    factors.push_back(scales->real(axis));
+  }
+  if (std::all_of(factors.begin(), factors.end(), [](double x) { return x == std::floor(x); }))
+    return;
+
+  Builder& builder = call.builder;
+  ValuePtr sizes =
+      builder.add("Gather", {builder.add("Shape", {call.input(0)}), Builder::integers(axes)});
+  sizes = builder.add("Cast", {sizes}, {{"to", int{TENON_FLOAT32}}});
+  sizes = builder.add(
+      "Mul", {sizes, make_constant(Tensor::of_reals(TENON_FLOAT32, {std::ssize(axes)}, factors))});
+  sizes = builder.add("Cast", {sizes}, {{"to", int{TENON_INT64}}});
+  call.inputs = {call.input(0), nullptr, nullptr, sizes};
+  call.attributes.set({"axes", axes});
 }
 
 /// Upsample, and Resize in opset 10, which take scales alone and align the first corner.
@@ -281,6 +310,7 @@ Values convert_resize(Call& call) {
     const ValuePtr& input = call.inputs[i];
     if (input && input->facts.ranked && product(input->facts.shape) == 0) call.inputs[i] = nullptr;
   }
+  if (call.producer == "pytorch") align_corners_as_pytorch_does(call);
   return call.add();
 }
 

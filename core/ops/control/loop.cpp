@@ -33,6 +33,12 @@ bool loosen(Facts& assumed, const Facts& next, const Facts& initial) {
   return changed;
 }
 
+/// A dimension that varies has one symbol in the body, but its size after the last trip is not its
+/// size during any.
+Facts after_last_trip(const Facts& assumed, const Facts& initial) {
+  return either(assumed, initial);
+}
+
 Facts stacked(const Facts& item, Dim trips) {
   if (item.container != Container::tensor) invalid("a scan output must be a tensor");
   Facts result{.dtype = item.dtype, .ranked = item.ranked, .shape = item.shape};
@@ -100,7 +106,8 @@ void infer_loop(Node& node, Workspace& workspace) {
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     Value& output = *node.outputs[i];
     const Value& inner = i < carried ? *body.inputs[first_carried + i] : *body.outputs[i + 1];
-    output.facts = i < carried ? inner.facts : stacked(inner.facts, trips);
+    output.facts = i < carried ? after_last_trip(inner.facts, node.inputs[first_carried + i]->facts)
+                               : stacked(inner.facts, trips);
     output.hint = i < carried ? inner.hint : stacked(inner.hint, likely_trips);
   }
 }

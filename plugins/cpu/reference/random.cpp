@@ -1,8 +1,6 @@
 // Random: uniform or normal numbers. The engine and the arithmetic are fixed, so a seed gives the
 // same numbers with every standard library.
-#include <bit>
 #include <numbers>
-#include <optional>
 #include <random>
 
 #include "cpu/reference/kernels.hpp"
@@ -27,12 +25,10 @@ class Random {
   explicit Random(const sdk::Node& node)
       : is_normal_(node.attribute<std::string>("kind") == "normal"),
         a_(node.attribute<double>("a")),
-        b_(node.attribute<double>("b")) {
-    if (node.has_attribute("seed")) seed_ = std::bit_cast<uint64_t>(node.attribute<double>("seed"));
-  }
+        b_(node.attribute<double>("b")) {}
 
   void run(sdk::RunContext& context) const {
-    std::mt19937_64 engine(seed_.value_or(context.seed()));
+    std::mt19937_64 engine(context.seed());
     const Writer<double> output(context.output(0));
     const Reader<double> rounded(context.output(0));
     for (int64_t i = 0, count = context.output(0).count(); i < count; ++i) {
@@ -46,7 +42,6 @@ class Random {
   bool is_normal_;
   double a_;
   double b_;
-  std::optional<uint64_t> seed_;
 };
 
 }  // namespace

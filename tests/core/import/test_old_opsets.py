@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from onnx import TensorProto, helper
+from onnx import ModelProto, TensorProto, helper
 
 import tenon
 from support.graphs import (
@@ -203,3 +203,18 @@ def test_what_an_opset_does_not_define_is_refused(nodes, opset, message):
     with pytest.raises(tenon.Error, match=message) as refusal:
         run_tenon(make_model(nodes, inputs, opset=opset), inputs)
     assert refusal.value.status == tenon.Status.UNSUPPORTED
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
+@pytest.mark.parametrize("scale", [0.5, 1.7])
+def test_pytorch_aligns_corners_on_the_truncated_length(rng, mode, scale):
+    inputs = {"x": random(rng, (1, 2, 7, 9))}
+    resize = node(
+        "Resize", ["x", "", "s"], mode=mode, coordinate_transformation_mode="align_corners"
+    )
+    constants = {"s": floats(1, 1, scale, scale)}
+    for shapes in declared_shapes((1, 2, 7, 9)):
+        source = make_model([resize], inputs, constants=constants, shapes=shapes, opset=17)
+        model = ModelProto.FromString(source)
+        model.producer_name = "pytorch"
+        check_against_onnxruntime(model.SerializeToString(), inputs)

@@ -163,3 +163,33 @@ def test_an_optional_through_branches():
     for wanted in (True, False, True):
         outputs = session.run({"wanted": np.array(wanted), "x": x})
         assert_close(outputs, [np.array(wanted), x if wanted else -x])
+
+
+def test_a_carried_value_and_its_stack_need_not_end_with_one_length():
+    model = parse("""
+    g (float[n] x) => (int64[] last, int64[] stacked) <bool yes = {1}, int64 once = {1}> {
+      grown, stack = Loop (once, yes, x) <body = body (int64 i, bool c, float[] w) =>
+          (bool c2, float[] w2, float[] item) {
+        c2 = Identity (c)
+        w2 = Concat <axis = 0> (w, w)
+        item = Identity (w)
+      }>
+      last = Shape (grown)
+      stacked = Shape <start = 1> (stack)
+    }""")
+    check_runs(model, [{"x": floats(3)}])
+
+
+def test_a_seeded_op_draws_anew_on_each_trip_and_alike_in_each_session():
+    model = tenon.Model(
+        parse("""
+    g (int64 n) => (float[] y) <bool yes = {1}> {
+      y = Loop (n, yes) <body = body (int64 i, bool c) => (bool c2, float[] item) {
+        c2 = Identity (c)
+        item = RandomNormal <shape = [1], seed = 3.0> ()
+      }>
+    }""")
+    )
+    first, second = (tenon.Session(model).run({"n": np.array(5)})[0] for _ in range(2))
+    assert len(np.unique(first)) == 5
+    np.testing.assert_array_equal(first, second)
