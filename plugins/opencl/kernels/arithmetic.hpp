@@ -17,7 +17,7 @@ constexpr tenon_dtype sum_dtype(tenon_dtype dtype) {
 inline Source arithmetic_source(tenon_dtype dtype) {
   Source source;
   source.dtype("T", dtype).dtype("SUM", sum_dtype(dtype)).define("IS_FLOAT", sdk::is_float(dtype));
-  source.file("kernels/arithmetic.cl");
+  source.define("IS_BOOL", dtype == TENON_BOOL).file("kernels/arithmetic.cl");
   return source;
 }
 

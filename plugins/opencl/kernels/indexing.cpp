@@ -154,11 +154,10 @@ class Scatter : public Picker {
 
   Launch make_reduction(const sdk::ResizeContext& context, const Picks& picks) const {
     constexpr std::array<std::string_view, 5> macros = {"", "ADD", "MULTIPLY", "HIGHER", "LOWER"};
-    const tenon_dtype dtype = context.output(0).dtype();
     const sdk::AroundAxis lines = has_tuples_ ? sdk::AroundAxis({&picks.count, 1}, 0)
                                               : sdk::AroundAxis(context.input(1).dims(), axis_);
-    Source source = arithmetic_source(dtype);
-    source.define("COMBINE", macros[reduction_]).define("IS_BOOL", dtype == TENON_BOOL);
+    Source source = arithmetic_source(context.output(0).dtype());
+    source.define("COMBINE", macros[reduction_]);
     Launch launch = picks.make_launch(context, source, "scatter_reduce");
     launch.input(2).output(0).integers({lines.size, lines.inner});
     picks.finish(launch, picks.slice, lines.outer * lines.inner);

@@ -4,7 +4,11 @@
 #define IDENTITY LOWEST(T)
 #define COMBINE HIGHER
 #elif defined(KIND_min)
+#if IS_BOOL
+#define IDENTITY 1
+#else
 #define IDENTITY HIGHEST(T)
+#endif
 #define COMBINE LOWER
 #elif defined(KIND_prod)
 #define IDENTITY 1

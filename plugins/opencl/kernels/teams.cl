@@ -35,15 +35,22 @@ TENON_FUNCTION Team join_team(TEAM_PARAMETERS) {
 #define FOR_LANE(team, i) for (int i = team.lane; i < team.size; i += team.lanes)
 
 // Leaves in every lane's `value` the combination of them all. `shared` has LARGEST_GROUP entries.
-#define COMBINE_LANES(team, shared, value, combine)                                           \
-  {                                                                                           \
-    const int id = get_local_id(0);                                                           \
-    shared[id] = value;                                                                       \
-    barrier(CLK_LOCAL_MEM_FENCE);                                                             \
-    for (int step = team.lanes / 2; step > 0; step /= 2) {                                    \
-      if (team.lane < step) shared[id] = combine(shared[id], shared[id + step * team.spacing]); \
-      barrier(CLK_LOCAL_MEM_FENCE);                                                           \
-    }                                                                                         \
-    value = shared[id - team.lane * team.spacing];                                            \
-    barrier(CLK_LOCAL_MEM_FENCE);                                                             \
+// Two rounds of 16 need three barriers, where a tree would need ten.
+#define COMBINE_LANES(team, shared, value, combine)                     \
+  {                                                                     \
+    const int leader = (int)get_local_id(0) - team.lane * team.spacing; \
+    shared[leader + team.lane * team.spacing] = value;                  \
+    barrier(CLK_LOCAL_MEM_FENCE);                                       \
+    if (team.lane < 16) {                                               \
+      for (int lane = team.lane + 16; lane < team.lanes; lane += 16) {  \
+        value = combine(value, shared[leader + lane * team.spacing]);   \
+      }                                                                 \
+      shared[leader + team.lane * team.spacing] = value;                \
+    }                                                                   \
+    barrier(CLK_LOCAL_MEM_FENCE);                                       \
+    value = shared[leader];                                             \
+    for (int lane = 1; lane < min(team.lanes, 16); ++lane) {            \
+      value = combine(value, shared[leader + lane * team.spacing]);     \
+    }                                                                   \
+    barrier(CLK_LOCAL_MEM_FENCE);                                       \
   }
