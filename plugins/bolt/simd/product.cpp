@@ -27,6 +27,17 @@ struct Lookahead {
   uintptr_t step;
 };
 
+HWY_INLINE void add_product(Vector a, Vector b, Vector& sum) {
+#if HWY_TARGET == HWY_AVX2
+  // Left to choose, GCC overwrites a factor, and then spends an instruction on moving the sum back.
+  auto raw = sum.raw;
+  asm("vfmadd231ps %2, %1, %0" : "+x"(raw) : "x"(a.raw), "x"(b.raw));
+  sum = Vector{raw};
+#else
+  sum = hn::MulAdd(a, b, sum);
+#endif
+}
+
 template <int pixels, int blocks, int64_t pixel_stride>
 HWY_INLINE void add_step(const float* input, const float* alias, const float* weights,
                          Vector (&sums)[pixels * blocks]) {
@@ -38,7 +49,7 @@ HWY_INLINE void add_step(const float* input, const float* alias, const float* we
     const bool loads_twice = HWY_TARGET == HWY_AVX3 && blocks == 2 && p % 2 == 1;
     TENON_UNROLL for (int b = 0; b < blocks; ++b) {
       const Vector value = splat((loads_twice && b == 1 ? alias : input)[p * pixel_stride]);
-      sums[b * pixels + p] = hn::MulAdd(value, row[b], sums[b * pixels + p]);
+      add_product(value, row[b], sums[b * pixels + p]);
     }
   }
 }
@@ -73,9 +84,23 @@ void multiply_tile(const Product& product, int64_t first, Lookahead& lookahead) 
   constexpr int64_t steps = plain ? 1 : depth_granule(width);
   const int64_t advance = plain ? product.plane_stride : steps;
   const float* weights = product.weights;
+  const uintptr_t step = lookahead.step;
   uintptr_t later = lookahead.address;
   for (const Segment& segment : product.segments) {
     const float* input = product.input + segment.offset + first * pixel_stride;
+    // A narrow tile is bound by instruction issue, and has none to spare for a loop.
+    if (!many_registers && !plain && width >= 4 && segment.depth == width) {
+      TENON_UNROLL for (int k = 0; k < width; ++k) {
+        HWY_FENCE;
+        add_step<pixels, blocks, pixel_stride>(input + k, input + k, weights + k * blocks * width,
+                                               sums);
+        if (k % 4 != 0) continue;
+        prefetch(later);
+        later += 2 * step;
+      }
+      weights += width * blocks * width;
+      continue;
+    }
     const float* const end = weights + segment.depth * blocks * width;
     do {
       TENON_UNROLL for (int k = 0; k < steps; ++k) {
@@ -88,7 +113,7 @@ void multiply_tile(const Product& product, int64_t first, Lookahead& lookahead) 
       } else {
         prefetch(later);
       }
-      later += lookahead.step;
+      later += step;
       input += advance;
       weights += steps * blocks * width;
     } while (weights != end);

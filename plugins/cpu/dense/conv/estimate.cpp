@@ -18,6 +18,8 @@ constexpr double transpose_terms = 22;
 /// Nanoseconds to set a group up, and to stage one line.
 constexpr double group_time = 40;
 constexpr double line_time = 4;
+/// Nanoseconds to finish one channel of the output, however few positions it has.
+constexpr double channel_time = 15;
 
 constexpr double real(int64_t value) {
   return static_cast<double>(value);
@@ -61,7 +63,8 @@ double conv_nanoseconds(const ConvShape& shape, Lanes lanes) {
       lanes == Lanes::channels ? channel_lanes_time(shape) : position_lanes_time(shape);
   const double floats = real(shape.in_channels) * real(shape.input_plane) +
                         real(shape.out_channels) * real(shape.output_plane);
-  const double group = computing + floats * gemm::fetch_time + group_time;
+  const double group = computing + floats * gemm::fetch_time + group_time +
+                       real(shape.out_channels) * channel_time;
   return real(shape.images) * real(shape.groups) * group;
 }
 
