@@ -90,6 +90,9 @@ void multiply_tile(const Product& product, int64_t first, Lookahead& lookahead) 
     const float* input = product.input + segment.offset + first * pixel_stride;
     // A narrow tile is bound by instruction issue, and has none to spare for a loop.
     if (!many_registers && !plain && width >= 4 && segment.depth == width) {
+      // The next tile's input: such a tile is too short to hide the wait for its own.
+      TENON_UNROLL for (int i = 0; i < pixels * width; i += 16)
+          prefetch_near(input, pixels * width + i);
       TENON_UNROLL for (int k = 0; k < width; ++k) {
         HWY_FENCE;
         add_step<pixels, blocks, pixel_stride>(input + k, input + k, weights + k * blocks * width,
