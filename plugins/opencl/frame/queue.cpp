@@ -77,6 +77,8 @@ void Device::Queue::upload(const void* source, void* memory, size_t offset, size
     std::memcpy(mapped, source, size);
     return unmap(buffer, mapped);
   }
+  // The source may be what an earlier download has yet to bring.
+  if (is_downloading_) drain();
   const auto write = [&](const void* bytes, size_t start, size_t length) {
     enqueue("copy to the device", [&](cl_event* event) {
       return clEnqueueWriteBuffer(commands(), buffer, CL_FALSE, offset + start, length, bytes, 0,
@@ -101,6 +103,9 @@ void Device::Queue::download(void* memory, size_t offset, void* target, size_t s
     return unmap(buffer, mapped);
   }
   std::byte* pinned = delivery_count_ < deliveries_.size() ? stage(size) : nullptr;
+  // An earlier delivery to the same place must not land on top of this copy.
+  if (pinned == nullptr && delivery_count_ > 0) drain();
+  is_downloading_ = true;
   enqueue("copy from the device", [&](cl_event* event) {
     return clEnqueueReadBuffer(commands(), buffer, CL_FALSE, offset, size,
                                pinned != nullptr ? pinned : target, 0, nullptr, event);
@@ -114,17 +119,22 @@ void Device::Queue::launch(cl_kernel kernel, const size_t* global, const size_t*
   });
 }
 
-void Device::Queue::finish() {
-  if (may_fault_) download(channel_.fault.get(), 0, &fault_, sizeof fault_);
+void Device::Queue::drain() {
   const cl_int status = clFinish(commands());
   const std::span deliveries(deliveries_.data(), std::exchange(delivery_count_, 0));
   staged_ = 0;
-  // After a failed step nobody stops the timer.
-  is_timing_ = false;
+  is_downloading_ = false;
   check(status, "finish the device's work");
   for (const Delivery& delivery : deliveries) {
     std::memcpy(delivery.target, delivery.source, delivery.size);
   }
+}
+
+void Device::Queue::finish() {
+  if (may_fault_) download(channel_.fault.get(), 0, &fault_, sizeof fault_);
+  drain();
+  // After a failed step nobody stops the timer.
+  is_timing_ = false;
   if (std::exchange(may_fault_, false)) throw_any_fault();
 }
 

@@ -49,8 +49,10 @@ class Device::Queue {
   void enqueue(const char* action, const Command& command);
   void* map(cl_mem buffer, cl_map_flags flags, size_t offset, size_t size);
   void unmap(cl_mem buffer, void* bytes);
-  /// Pinned bytes that last until `finish`, or null if there are too few left.
+  /// Pinned bytes that last until `drain`, or null if there are too few left.
   std::byte* stage(size_t size);
+  /// Waits for the device, and hands the staged downloads to the host.
+  void drain();
   void throw_any_fault();
 
   Context* context_;
@@ -59,6 +61,7 @@ class Device::Queue {
   size_t staged_ = 0;
   std::array<Delivery, 64> deliveries_;
   size_t delivery_count_ = 0;
+  bool is_downloading_ = false;
   bool may_fault_ = false;
   Fault fault_{};
   bool is_timing_ = false;

@@ -3,11 +3,8 @@
 // Pick number i starts from the walk `base`. Its tuple of indices, of dtype I, is number
 // i % tuple_count, and moves along the walk `indexed`.
 
-// Nothing here is `restrict`, which Oclgrind cannot run in an inlined function.
-#define PICK_PARAMETERS                                                                   \
-  const global STORED(I)* indices, ulong indices_offset, const global int4* base,         \
-      int base_rank, const global int4* indexed, int indexed_rank, int tuple_count,       \
-      global Fault* fault
+#define PICK_PARAMETERS \
+  INPUT(I, indices), WALK(base), WALK(indexed), int tuple_count, global Fault* fault
 #define PICK(i) \
   pick(i, indices, indices_offset, base, base_rank, indexed, indexed_rank, tuple_count, fault)
 

@@ -95,6 +95,8 @@ def test_oclgrind_finds_no_bad_access_or_race(tmp_path):
     log = tmp_path / "oclgrind.log"
     prefix = ["oclgrind", "--data-races", "--uniform-writes", "--check-api", "--log", log]
     flags = [*STRICTLY, "--option", "opencl.device=oclgrind"]
+    # Oclgrind cannot run what its compiler makes of `restrict` in an inlined function.
+    flags += ["--option", "opencl.build_options=-Drestrict="]
     assert failures(named(SAMPLE), *flags, prefix=prefix) == {}
     assert not log.exists() or log.read_text() == ""
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import tenon
-from support.graphs import assert_close, check, make_model, node, random
+from support.graphs import assert_close, check, make_graph, make_model, node, random
 from support.opencl import ON_OPENCL
 from support.programs import CHECKOUT, cli, cli_error, write
 
@@ -74,6 +74,21 @@ def test_copies_of_every_size_arrive(rng, transfers):
     for count in (1, 200_001, 1_500_001, 2_500_001, 7):
         x = random(rng, (count,))
         np.testing.assert_array_equal(session.run({"x": x})[0], -x)
+
+
+def test_an_upload_sees_what_the_download_before_it_brought(rng):
+    """Values cross the edge of a branch in host memory, with no kernel there to wait for them."""
+    branch = make_graph([node("Neg", "t", "inner")], {})
+    nodes = [
+        node("Neg", "x", "t"),
+        node("If", "flag", "u", then_branch=branch, else_branch=branch),
+        node("Neg", "u"),
+    ]
+    model = make_model(nodes, {"x": X, "flag": np.array(True)})
+    session = tenon.Session(tenon.Model(model, option="opencl.transfers=staged", **ON_OPENCL))
+    for _ in range(3):
+        x = random(rng, X.shape)
+        assert_close(session.run({"x": x, "flag": np.array(True)}), [-x])
 
 
 def test_sessions_share_a_model_across_threads():
