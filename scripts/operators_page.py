@@ -56,6 +56,9 @@ Refused ops: {refused}.
 
 A model with unsupported ops fails to load with a list of them all.
 
+SplitToSequence departs from the specification in one case: a constant scalar `split` of 1 with
+`keepdims` 0 drops the axis, as in ONNX Runtime, because PyTorch exports `unbind` that way.
+
 ## Checks
 
 `scripts/test` runs ONNX's backend tests at rtol 1e-3 and atol 1e-5: on `reference`, with the

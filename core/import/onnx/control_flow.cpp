@@ -1,10 +1,13 @@
-// Converts the ops whose attributes are graphs or types, and tells each body what it is fed.
+// Converts control flow, sequences and optionals, and tells each body what it is fed.
 #include "core/error.hpp"
 #include "core/import/onnx/conversions.hpp"
 #include "core/import/onnx/tensor_reader.hpp"
 
 namespace tenon::core::onnx {
 namespace {
+
+/// Among the inputs of a Loop and of its body. The body's outputs have no trip count before them.
+constexpr size_t first_carried = 2;
 
 Values add_with_body(Call& call, const std::vector<Facts>& inputs) {
   std::vector<Graph> bodies;
@@ -16,6 +19,44 @@ Values add_with_body(Call& call, const std::vector<Facts>& inputs) {
 Facts carried(Facts initial) {
   for (Dim& dim : initial.shape) dim = Dim::unknown();
   return initial;
+}
+
+bool changes_a_rank(const Graph& body, size_t input_count) {
+  for (size_t i = first_carried; i < input_count && i <= body.outputs.size(); ++i) {
+    const Facts& before = body.inputs[i]->facts;
+    const Facts& after = body.outputs[i - 1]->facts;
+    if (before.ranked && after.ranked && before.rank() != after.rank()) return true;
+  }
+  return false;
+}
+
+/// Forgets the rank of each carried value that the body may give back with another one. Returns
+/// whether there was any.
+bool forget_changing_ranks(const Graph& body, std::vector<Facts>& inputs) {
+  bool forgot = false;
+  for (size_t i = first_carried; i < inputs.size() && i <= body.outputs.size(); ++i) {
+    const Facts& next = body.outputs[i - 1]->facts;
+    if (!inputs[i].ranked || (next.ranked && next.rank() == inputs[i].rank())) continue;
+    inputs[i] = {.dtype = inputs[i].dtype};
+    forgot = true;
+  }
+  return forgot;
+}
+
+/// Ops are lowered with the ranks that they see, so a body is read again once a rank that it was
+/// given proves false. A rank that is only unproven is kept if the body cannot do without it.
+Graph read_loop_body(Call& call, std::vector<Facts> inputs) {
+  const BodyReader read = call.take_body("body");
+  Graph body = read(call.builder, inputs);
+  while (forget_changing_ranks(body, inputs)) {
+    try {
+      body = read(call.builder, inputs);
+    } catch (const Error& error) {
+      if (error.status() != TENON_ERROR_UNSUPPORTED || changes_a_rank(body, inputs.size())) throw;
+      break;
+    }
+  }
+  return body;
 }
 
 Facts without_axis(Facts facts, int64_t axis) {
@@ -76,10 +117,14 @@ Values convert_if(Call& call) {
 }
 
 Values convert_loop(Call& call) {
-  if (call.inputs.size() < 2) call.inputs.resize(2);
+  if (call.inputs.size() < first_carried) call.inputs.resize(first_carried);
   std::vector<Facts> inputs = {Facts::of(TENON_INT64, {}), Facts::of(TENON_BOOL, {})};
-  for (size_t i = 2; i < call.inputs.size(); ++i) inputs.push_back(carried(call.input(i)->facts));
-  return add_with_body(call, inputs);
+  for (size_t i = first_carried; i < call.inputs.size(); ++i) {
+    inputs.push_back(carried(call.input(i)->facts));
+  }
+  std::vector<Graph> bodies;
+  bodies.push_back(read_loop_body(call, std::move(inputs)));
+  return call.add(std::move(bodies));
 }
 
 Values convert_scan(Call& call) {
@@ -93,6 +138,17 @@ Values convert_sequence_map(Call& call) {
     inputs.back().container = Container::tensor;
   }
   return add_with_body(call, inputs);
+}
+
+/// ONNX says that `keepdims` is ignored when `split` is given, but PyTorch exports `unbind` as a
+/// split of 1 without `keepdims`, and ONNX Runtime drops the axis for it.
+Values convert_split_to_sequence(Call& call) {
+  const bool drops_axis = call.attributes.has("keepdims") && !call.attributes.flag("keepdims");
+  if (drops_axis && call.inputs.size() == 2 && call.inputs[1]) {
+    const TensorPtr& split = call.inputs[1]->constant();
+    if (split && split->dims().empty() && split->integer(0) == 1) call.inputs.pop_back();
+  }
+  return call.add();
 }
 
 Values convert_optional(Call& call) {

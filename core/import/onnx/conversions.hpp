@@ -39,5 +39,6 @@ Values convert_optional(Call& call);
 Values convert_resize(Call& call);
 Values convert_scan(Call& call);
 Values convert_sequence_map(Call& call);
+Values convert_split_to_sequence(Call& call);
 
 }  // namespace tenon::core::onnx

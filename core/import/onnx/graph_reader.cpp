@@ -117,17 +117,18 @@ void GraphReader::read_nodes(const std::vector<NodeProto>& nodes, Scope& scope, 
   if (depth_ > most_nesting) {
     unsupported("bodies and function calls nest more than {} deep", most_nesting);
   }
-  ++depth_;
+  const int depth = depth_++;
   for (const NodeProto* node : in_running_order(nodes)) {
     const std::string name = sdk::text(scope.prefix, local_name(*node));
     try {
       if (++node_count_ > most_nodes) unsupported("the model has over {} nodes", most_nodes);
       read_node(*node, name, scope, builder);
     } catch (const Error& error) {
+      depth_ = depth;  // a Loop may go on after one reading of its body has failed
       blame(fmt::format(R"(node "{}" ({}))", name, qualified_name(*node)), error);
     }
   }
-  --depth_;
+  depth_ = depth;
 }
 
 void GraphReader::read_node(const NodeProto& node, const std::string& name, Scope& scope,

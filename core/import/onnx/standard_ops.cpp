@@ -102,6 +102,7 @@ constexpr auto special_cases = std::to_array<SpecialCase>({
     {"Slice", 10, upgrade_slice},
     {"Softmax", 13, upgrade_softmax},
     {"Split", 18, upgrade_split},
+    {"SplitToSequence", always, convert_split_to_sequence},
     {"Squeeze", 13, upgrade_axes},
     {"Sub", 7, upgrade_broadcast},
     {"TopK", 10, upgrade_top_k},

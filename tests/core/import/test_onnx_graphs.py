@@ -236,3 +236,38 @@ def test_ports_must_be_numeric_tensors(text, message):
     error = refusal(parse(f"main {text}"))
     assert error.status == tenon.Status.UNSUPPORTED
     assert message in str(error)
+
+
+@pytest.mark.parametrize(
+    "widen",
+    [
+        "z = Unsqueeze<axes = [0]>(soft)",
+        """z = If(go) <then_branch = a () => (float t) { t = Unsqueeze<axes = [0]>(soft) },
+                       else_branch = b () => (float t) { t = Identity(soft) }>""",
+    ],
+    ids=["always", "in_a_branch"],
+)
+def test_a_carried_value_may_change_its_rank(widen):
+    """Softmax of opset 11 works on all axes from 1 on, which is one axis on the first trip only."""
+    model = parse(
+        f"""main (float[2, 3] x, int64 trips, bool flag) => (float y) {{
+            y = Loop(trips, flag, x) <body = g (int64 i, bool go, float v) => (bool go, float z) {{
+                soft = Softmax(v)
+                {widen}
+            }}>
+        }}""",
+        '"": 11',
+    )
+    once = np.exp(X) / np.exp(X).sum(1, keepdims=True)
+    twice = np.exp(once) / np.exp(once).sum()
+    check(model, {"x": X, "trips": np.array(2), "flag": np.array(True)}, [twice[None, None]])
+
+
+@pytest.mark.parametrize(("split", "keepdims"), [(1, 0), (1, 1), (2, 0), ([1, 1], 0)])
+def test_pytorchs_unbind_drops_the_axis(split, keepdims):
+    nodes = [
+        node("SplitToSequence", "x split", "parts", keepdims=keepdims),
+        node("SequenceAt", "parts first"),
+    ]
+    model = make_model(nodes, INPUTS, constants={"split": np.array(split), "first": np.array(0)})
+    check(model, INPUTS, [X[0] if (split, keepdims) == (1, 0) else X[: np.max(split)]])
