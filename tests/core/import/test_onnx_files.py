@@ -188,7 +188,7 @@ def zip_archive() -> bytes:
         (struct.pack("<Q", 9) + b'{"a": {}}', "a safetensors file"),
         (b"Entry not found", "it is text"),
         (bytes(100), "not in ONNX's format"),
-        (numpy_helper.from_array(WEIGHTS).SerializeToString(), "not an ONNX model"),
+        (numpy_helper.from_array(WEIGHTS).SerializeToString(), "not in ONNX's format"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
