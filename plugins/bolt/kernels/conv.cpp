@@ -165,7 +165,7 @@ class ConvKernel {
   std::optional<size_t> scale_input_;
 };
 
-/// The end of a squeeze-and-excite block: the factors are applied as the Conv stages its input.
+/// The end of a squeeze-and-excite block: the Conv applies the factors in its own pass.
 class ScaledConvKernel : public ConvKernel {
  public:
   static constexpr const char* name = "scaled-conv";

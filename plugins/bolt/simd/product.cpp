@@ -38,6 +38,7 @@ HWY_INLINE void add_product(Vector a, Vector b, Vector& sum) {
 #endif
 }
 
+/// `alias` equals `input`, which the compiler need not know.
 template <int pixels, int blocks, int64_t pixel_stride>
 HWY_INLINE void add_step(const float* input, const float* alias, const float* weights,
                          Vector (&sums)[pixels * blocks]) {
@@ -91,8 +92,9 @@ void multiply_tile(const Product& product, int64_t first, Lookahead& lookahead) 
     // A narrow tile is bound by instruction issue, and has none to spare for a loop.
     if (!many_registers && !plain && width >= 4 && segment.depth == width) {
       // The next tile's input: such a tile is too short to hide the wait for its own.
-      TENON_UNROLL for (int i = 0; i < pixels * width; i += 16)
-          prefetch_near(input, pixels * width + i);
+      TENON_UNROLL for (int i = 0; i < pixels * width; i += 16) {
+        prefetch_near(input, pixels * width + i);
+      }
       TENON_UNROLL for (int k = 0; k < width; ++k) {
         HWY_FENCE;
         add_step<pixels, blocks, pixel_stride>(input + k, input + k, weights + k * blocks * width,
