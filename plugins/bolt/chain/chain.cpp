@@ -139,6 +139,10 @@ class Chain::StripRun {
       state_.loop(job);
       state_.window_finisher.apply_remainder(context_, job.output,
                                              {offset, rows.size() * output_row_floats_});
+      if (outline.expand && block + 1 == panels_.blocks) {
+        clear_paired_lane(job.output, rows.size() * geometry_.columns.output,
+                          outline.expand->channels().outputs);
+      }
       if (outline.has_mean) add_to_sums(block, job);
     }
   }
@@ -167,6 +171,8 @@ class Chain::StripRun {
       product.bias = chain_.project_.bias.data() + blocks.begin * width_;
       finisher.multiply_into(context_, product, output_, offset);
     }
+    clear_paired_lane(product.output + (product.blocks - 1) * plane_floats, product.pixels,
+                      chain_.outline_.project->channels().outputs);
   }
 
   const Chain& chain_;

@@ -10,6 +10,15 @@
 namespace tenon::bolt {
 namespace {
 
+void clear_paired_lanes(const sdk::Tensor& output) {
+  const int64_t pixels = sdk::product(output.dims().subspan(2));
+  const int64_t blocks = sdk::ceil_div(output.dim(1), lanes());
+  for (int64_t image = 1; image <= output.dim(0); ++image) {
+    clear_paired_lane(output.data<float>() + (image * blocks - 1) * pixels * lanes(), pixels,
+                      output.dim(1));
+  }
+}
+
 /// The inputs of an Elementwise node that multiplies images by one factor for each channel.
 struct Scaling {
   size_t data;
@@ -135,6 +144,7 @@ class ConvKernel {
                   .bias = bias_.data(),
                   .finisher = state.finisher,
                   .output = context.output(0).data<float>()});
+    clear_paired_lanes(context.output(0));
   }
 
  private:

@@ -5,6 +5,7 @@
 
 #include "bolt/simd/product.hpp"
 #include "common/expression/epilogue.hpp"
+#include "common/isa.hpp"
 
 namespace tenon::bolt {
 
@@ -17,6 +18,15 @@ common::SplitEpilogue split_for_tiles(sdk::Expression epilogue, int64_t channels
 
 /// The estimated time of an epilogue for each vector.
 double epilogue_nanoseconds(sdk::Expression epilogue);
+
+/// Products read channels in pairs, so after an odd count they read a padding lane. An infinite
+/// input to the product before leaves NaN there, from the lane's zero weights. This puts the zero
+/// back.
+inline void clear_paired_lane(float* last_block, int64_t pixels, int64_t channels) {
+  const int64_t width = common::vector_lanes();
+  if (channels % depth_granule(width) == 0) return;
+  for (int64_t pixel = 0; pixel < pixels; ++pixel) last_block[pixel * width + channels % width] = 0;
+}
 
 class Finisher {
  public:

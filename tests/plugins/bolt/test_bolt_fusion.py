@@ -4,7 +4,14 @@ import numpy as np
 import pytest
 
 import tenon
-from support.graphs import assert_close, node, random, run_reference
+from support.graphs import (
+    assert_close,
+    check_against_reference,
+    make_model,
+    node,
+    random,
+    run_reference,
+)
 from support.networks import Network
 
 
@@ -182,3 +189,34 @@ def test_a_transpose_of_pixels_is_no_shuffle(rng, force):
     net = Network(rng)
     shuffle(net, net.input((1, 20, 9, 9)), 20, 2, order=(0, 2, 1, 4, 3))
     assert shuffles(net.check("bolt")) == []
+
+
+@pytest.mark.parametrize("channels", [31, 30, 7])
+@pytest.mark.parametrize("has_depthwise", [False, True])
+def test_an_infinity_that_a_clamp_removes_leaves_nothing_in_padding(rng, channels, has_depthwise):
+    inputs = {"x": random(rng, (2, 32, 12, 12))}
+    inputs["x"][:, 0, 4, 4] = -np.inf
+    constants = {
+        "expand": random(rng, (channels, 32, 1, 1)),
+        "filter": random(rng, (channels, 1, 3, 3)),
+        "project": random(rng, (32, channels, 1, 1)),
+        "low": np.float32(0),
+        "high": np.float32(6),
+    }
+    nodes = [
+        node("Conv", "x expand", "wide"),
+        node("Clip", "wide low high", "clamped"),
+        node("Conv", "clamped filter", "filtered", group=channels),
+        node("Conv", ["filtered" if has_depthwise else "clamped", "project"]),
+    ]
+    model = make_model(nodes, inputs, constants=constants)
+    assert np.isfinite(run_reference(model, inputs)[0]).all()
+    check_against_reference(model, inputs, backends="bolt", atol=1e-3)
+
+
+def test_swish_of_extreme_values():
+    values = np.array([-3e38, -1e10, -90, -79, 0, 79, 3e38, np.nan], np.float32)
+    inputs = {"x": np.broadcast_to(values, (1, 16, 3, 8)).copy()}
+    nodes = [node("Conv", "x w", "c", group=16), node("Sigmoid", "c", "s"), node("Mul", "c s")]
+    model = make_model(nodes, inputs, constants={"w": np.ones((16, 1, 1, 1), np.float32)})
+    check_against_reference(model, inputs, backends="bolt")
