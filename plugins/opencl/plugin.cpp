@@ -1,5 +1,4 @@
-// The opencl plugin's entry point. It only registers: no driver is loaded until the backend is
-// used.
+// The opencl plugin's entry point. It only registers, and loads no driver.
 #include <tenon/plugin.hpp>
 
 #include "opencl/dense/kernels.hpp"

@@ -1,5 +1,4 @@
-// Copies through a mapping where the device shares the host's memory, and else through pinned
-// memory.
+// Copies go through a mapping of the device's memory, or through pinned host memory.
 #include "opencl/frame/queue.hpp"
 
 #include <algorithm>

@@ -1,5 +1,5 @@
-// The scatters that COMBINE updates with what is there. Only the `size` picks of one line, which lie
-// `inner` apart, can meet; so a work-item applies those in order, to one element of their slices.
+// The scatters that COMBINE updates with what is there. Only the `size` picks of one line, which
+// lie `inner` apart, can meet; so a work-item applies those in order, to one element of each slice.
 
 kernel void scatter_reduce(INPUT(T, updates), OUTPUT(T, y), int size, int inner, int slice,
                            int items, PICK_PARAMETERS) {

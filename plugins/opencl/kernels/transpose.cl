@@ -1,8 +1,8 @@
-// Transposes a batch of matrices of dtype W: a group to a tile, which passes through local memory so
-// that reads and writes both run along rows.
+// Transposes a batch of matrices of dtype W: a group to a tile, which passes through local memory
+// so that reads and writes both run along rows.
 //
-// The source has `height` rows of `width` elements, `source_step` apart; the target has `width` rows,
-// `target_step` apart. The two walks lead to each matrix.
+// The source has `height` rows of `width` elements, `source_step` apart; the target has `width`
+// rows, `target_step` apart. The two walks lead to each matrix.
 
 kernel void transpose_tiles(INPUT(W, x), OUTPUT(W, y), WALK(sources), WALK(targets), int source,
                             int target, int height, int width, int source_step, int target_step) {

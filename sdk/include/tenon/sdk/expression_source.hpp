@@ -1,5 +1,4 @@
-// Writes an Expression as OpenCL C or CUDA source, with the meaning that plugin.h gives each
-// opcode.
+// Writes an Expression as OpenCL C or CUDA source, with each opcode as plugin.h defines it.
 //
 //   const std::string source = source_preamble(Dialect::opencl) +
 //                              expression_function(node.expression(), "compute") + my_kernel;
