@@ -60,16 +60,16 @@ size_t Buffers::move_to(Place place, Base base) {
 }
 
 /// For each buffer, those that are in use at some time when it is. Sorts `used` by first task.
-std::vector<std::vector<size_t>> Buffers::find_contemporaries(std::vector<size_t>& used) const {
+std::vector<Buffers::Neighbours> Buffers::find_contemporaries(std::vector<size_t>& used) const {
   std::stable_sort(used.begin(), used.end(), [&](size_t a, size_t b) {
     return buffers_[a].first_task < buffers_[b].first_task;
   });
-  std::vector<std::vector<size_t>> contemporaries(buffers_.size());
+  std::vector<Neighbours> contemporaries(buffers_.size());
   std::vector<size_t> live;
   for (const size_t index : used) {
     std::erase_if(
         live, [&](size_t other) { return buffers_[other].last_task < buffers_[index].first_task; });
-    contemporaries[index] = live;
+    contemporaries[index].assign(live.begin(), live.end());
     for (const size_t other : live) contemporaries[other].push_back(index);
     live.push_back(index);
   }
@@ -86,7 +86,7 @@ std::array<size_t, most_spaces> Buffers::lay_out() {
       used.push_back(i);
     }
   }
-  const std::vector<std::vector<size_t>> contemporaries = find_contemporaries(used);
+  const std::vector<Neighbours> contemporaries = find_contemporaries(used);
   std::stable_sort(used.begin(), used.end(),
                    [&](size_t a, size_t b) { return buffers_[a].bytes > buffers_[b].bytes; });
 

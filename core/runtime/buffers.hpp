@@ -58,10 +58,12 @@ class Buffers {
     size_t kept_until = 0;
   };
 
+  using Neighbours = boost::container::small_vector<size_t, 12>;
+
   Place add(Buffer buffer);
   const Buffer& root(Place place) const { return buffers_[outermost(place).buffer]; }
   Buffer& root(Place place) { return buffers_[outermost(place).buffer]; }
-  std::vector<std::vector<size_t>> find_contemporaries(std::vector<size_t>& used) const;
+  std::vector<Neighbours> find_contemporaries(std::vector<size_t>& used) const;
 
   std::vector<Buffer> buffers_;
 };

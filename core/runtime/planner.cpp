@@ -9,6 +9,8 @@
 namespace tenon::core {
 namespace {
 
+using Items = boost::container::small_vector<Item, 6>;
+
 /// The facts were checked when the model loaded, so what goes wrong here is the inputs' doing.
 [[noreturn]] void blame_inputs(const Node& node, const Error& error) {
   const bool is_misfit = error.status() == TENON_ERROR_INVALID_MODEL;
@@ -136,11 +138,11 @@ class Planner {
   }
 
   void plan_call(const Step& step, const std::vector<uint32_t>& flags, double flops) {
-    std::vector<Item> inputs(step.inputs.size());
+    Items inputs(step.inputs.size());
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (step.inputs[i] != no_slot) inputs[i] = input_item(step, i, flags[i]);
     }
-    std::vector<Item> outputs(step.outputs.size());
+    Items outputs(step.outputs.size());
     bool has_work = false;
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (step.outputs[i] == no_slot) continue;
@@ -153,7 +155,8 @@ class Planner {
       has_work = has_work || outputs[i].byte_size() != 0;
     }
     if (!has_work) return;
-    std::string algorithm = builder_.add_task(step, inputs, outputs, nullptr, flops);
+    std::string algorithm = builder_.add_task(step, {inputs.data(), inputs.size()},
+                                              {outputs.data(), outputs.size()}, nullptr, flops);
     if (StepNote* note = builder_.note(step)) note->algorithm = std::move(algorithm);
   }
 
@@ -170,8 +173,8 @@ class Planner {
   }
 
   /// The place of an input that the output may overwrite, because nothing will read it again.
-  std::optional<Place> find_spent(const std::vector<Item>& inputs,
-                                  const std::vector<uint32_t>& flags, const Item& output) {
+  std::optional<Place> find_spent(const Items& inputs, const std::vector<uint32_t>& flags,
+                                  const Item& output) {
     const Buffers& buffers = builder_.buffers();
     const auto is_like_output = [&](const Item& item) {
       return item.strides == nullptr && item.format == output.format &&

@@ -69,12 +69,12 @@ std::optional<Item> RasterPlanner::view(Slot slot) {
   const bool is_plain =
       origin.format == TENON_FORMAT_PLAIN && state.item.format == TENON_FORMAT_PLAIN;
   if (!is_plain || is_contiguous(region)) return std::nullopt;
-  std::optional<Dims> strides = view_strides(region, *state.item.dims);
+  const std::optional<Dims> strides = view_strides(region, *state.item.dims);
   if (!strides) return std::nullopt;
 
   Item item = state.item;
   item.place = advanced(origin.place, item.dtype, region.source_offset);
-  item.strides = builder_->keep(std::move(*strides));
+  item.strides = builder_->keep(to_shape(*strides));
   note(*state.deferred, "alias");
   return item;
 }

@@ -3,6 +3,8 @@
 
 #include <boost/container/small_vector.hpp>
 
+#include <algorithm>
+
 namespace tenon::core {
 
 tenon_tensor describe(const Item& item) {
@@ -20,7 +22,24 @@ tenon_tensor describe(const Item& item) {
 StageBuilder::StageBuilder(const Program& program, std::span<const Binding> slots,
                            std::vector<StepNote>* notes)
     : program_(&program), slots_(slots), notes_(notes), stage_(std::make_shared<Stage>()) {
+  // The cap keeps each stage of a large program from paying for all the others.
+  const size_t likely_slots = std::min<size_t>(program.slots.size(), 512);
+  states_.reserve(likely_slots);
+  made_.reserve(likely_slots);
+  operand_places_.reserve(likely_slots);
+  stage_->operands.reserve(likely_slots);
   buffers_.add_fixed(nullptr);  // where a default Place is: omitted operands and packed weights
+}
+
+/// Layers repeat a few shapes, so the latest lists are shared.
+const Dims* StageBuilder::keep(const Shape& list) {
+  constexpr ptrdiff_t remembered = 24;
+  std::deque<Dims>& lists = stage_->lists;
+  const auto last = lists.rbegin() + std::min(remembered, std::ssize(lists));
+  const auto found = std::find_if(lists.rbegin(), last, [&](const Dims& kept) {
+    return std::equal(list.begin(), list.end(), kept.begin(), kept.end());
+  });
+  return found != last ? &*found : &lists.emplace_back(to_dims(list));
 }
 
 SlotState& StageBuilder::state(Slot slot) {
@@ -35,7 +54,7 @@ void StageBuilder::load(Slot slot, SlotState& state) {
   state.item = {.dtype = value.dtype(), .format = value.format, .device = value.device};
   if (info.is_constant) {
     state.facts = value.facts;
-    state.item.dims = keep(to_dims(value.facts.shape));
+    state.item.dims = keep(value.facts.shape);
     if (info.on_device) state.item.place = buffers_.add_fixed(info.on_device->data());
     if (!info.storage) return;
     state.item.place = buffers_.add_fixed(info.storage->data());
@@ -45,7 +64,7 @@ void StageBuilder::load(Slot slot, SlotState& state) {
   const Dims& dims = slots_[static_cast<size_t>(slot)].dims;
   state.facts = Facts::of(value.dtype(), to_shape(dims));
   state.import = stage_->imports.size();
-  state.item.dims = keep(dims);
+  state.item.dims = keep(state.facts.shape);
   state.item.place = buffers_.add_import(first_import_base + static_cast<Base>(*state.import));
   stage_->imports.push_back({slot, dims});
 }
@@ -55,7 +74,7 @@ SlotState& StageBuilder::define(Slot slot, Facts facts) {
   state.item = {.dtype = facts.dtype,
                 .format = program_->slot(slot).value->format,
                 .device = program_->slot(slot).value->device,
-                .dims = keep(to_dims(facts.shape))};
+                .dims = keep(facts.shape)};
   state.facts = std::move(facts);
   made_.push_back(slot);
   return state;

@@ -1,6 +1,7 @@
 // Collects a stage's tasks, and tracks each slot as the plan so far leaves it.
 #pragma once
 
+#include <memory_resource>
 #include <optional>
 #include <unordered_map>
 
@@ -61,8 +62,8 @@ class StageBuilder {
   bool can_know(Slot slot);
   void know(Slot slot);
 
-  /// A list that lives as long as the stage.
-  const Dims* keep(Dims list) { return &stage_->lists.emplace_back(std::move(list)); }
+  /// A list of numbers that lives as long as the stage.
+  const Dims* keep(const Shape& list);
 
   /// Adds a step's task, and resizes its kernel if it has one. Returns the kernel's word for its
   /// algorithm.
@@ -84,7 +85,9 @@ class StageBuilder {
   std::vector<StepNote>* notes_;
   std::shared_ptr<Stage> stage_;
   Buffers buffers_;
-  std::unordered_map<Slot, SlotState> states_;
+  /// A plan follows a run, which has emptied the caches, so each visit to the heap would miss them.
+  std::pmr::monotonic_buffer_resource memory_{size_t{16} << 10};
+  std::pmr::unordered_map<Slot, SlotState> states_{&memory_};
   std::vector<Slot> made_;
   std::vector<Place> operand_places_;
   std::vector<Place> scratch_places_;
