@@ -8,7 +8,7 @@ import shlex
 import sys
 from pathlib import Path
 
-from . import chart, lengths, memory, networks, peak, report, runtimes, speed, workloads
+from . import capped, chart, lengths, memory, networks, peak, report, runtimes, speed, workloads
 from .runtimes import tenon_runner
 from .zoo import files as zoo_files
 
@@ -20,6 +20,7 @@ TASKS = """tasks:
   lengths  MiniLM's memory after 500 lengths, against the longest alone
   all      all of the above
   export   only make and cache the models and the peers' conversions of them
+  avx2     only time Tenon capped to AVX2 beside Tenon at its best
   zoo      only check Tenon against ONNX Runtime on BERT, GPT-2, ViT, Whisper, DETR, SSDLite, Piper
 """
 MEASUREMENTS = ("speed", "peak", "memory", "unseen", "lengths")
@@ -48,10 +49,10 @@ def parse_arguments() -> argparse.Namespace:
     add("--quick", action="store_true", help="3 rounds, and 20 lengths in place of 500")
     add("--output", type=Path, metavar="DIR", help="for results.md, results.json and speed.svg")
     arguments = parser.parse_args()
-    if unknown := set(arguments.tasks) - {*MEASUREMENTS, "all", "export", "zoo"}:
+    if unknown := set(arguments.tasks) - {*MEASUREMENTS, "all", "export", "avx2", "zoo"}:
         parser.error(f"no such task: {', '.join(sorted(unknown))}")
-    if "zoo" in arguments.tasks and len(arguments.tasks) > 1:
-        parser.error("zoo goes with no other task")
+    if {"avx2", "zoo"} & set(arguments.tasks) and len(arguments.tasks) > 1:
+        parser.error("avx2 and zoo go with no other task")
     if min(arguments.rounds, arguments.batch, arguments.size, *arguments.threads) < 1:
         parser.error("rounds, batch, size and threads must be 1 or more")
     return arguments
@@ -104,6 +105,12 @@ def main() -> int:
     arguments = parse_arguments()
     tasks = set(arguments.tasks) | set(MEASUREMENTS if "all" in arguments.tasks else ())
     tenon_runner.Runner.options = {"backends": arguments.backends, "tune": arguments.tune}
+    if tasks == {"avx2"}:
+        chosen = [
+            workloads.find(name, arguments.batch, arguments.size) for name in arguments.models
+        ]
+        print(capped.report(chosen, arguments.threads, 3 if arguments.quick else arguments.rounds))
+        return 0
     if tasks == {"zoo"}:
         from .zoo.check import check_all
 
