@@ -198,7 +198,7 @@ class ConvTranspose : public Convolution {
     const Footprint footprint(window_.resolve_transposed(input, output, weights.subspan(2),
                                                          output_padding_, has_output_shape_));
     const Result result(context, epilogue_, 1, bias_input);
-    Source source;
+    Source source = dense_source(context);
     result.add_code(source);
     footprint.add_code(source);
     Launch& launch = launches.add({context, source.file("dense/overlap_taps.cl"), "overlap_taps"});
@@ -249,7 +249,7 @@ class Depthwise : public Launcher {
     const Result result(context, epilogue_, 1, bias_input);
     Share share =
         share_.value_or(likely_share(output.count(), context.device<Device>().hardware()));
-    Source source;
+    Source source = dense_source(context);
     result.add_code(source);
     footprint.add_code(source);
     source.dtype("T", input.dtype()).define("RUN", share.run).file("dense/depthwise.cl");

@@ -23,8 +23,7 @@ kernel void depthwise(INPUT(T, x), INPUT(T, weights), Window window, int items, 
   UNROLL_TAPS
   for (int tap = 0; tap < TAPS; ++tap) {
     const float weight = LOAD(T, weights, tap);
-#pragma unroll
-    for (int i = 0; i < RUN; ++i) {
+    UNROLLED for (int i = 0; i < RUN; ++i) {
       const int3 source = corner + (tap_shift(tap) + (int3)(i * STRIDE_X, 0, 0));
       const float value =
           is_inside(source, window.input) ? LOAD(T, x, pixel_at(source, window.input)) : 0.0f;
@@ -34,10 +33,8 @@ kernel void depthwise(INPUT(T, x), INPUT(T, weights), Window window, int items, 
 
   const int index = plane * window.output.w + pixel_at(position, window.output);
   const int last = window.output.x - 1 - position.x;
-#pragma unroll
-  for (int i = 0; i < RUN; ++i) sums[i] = FINISHED(sums[i], index + min(i, last), channel);
-#pragma unroll
-  for (int i = 0; i < RUN; ++i) {
+  UNROLLED for (int i = 0; i < RUN; ++i) sums[i] = FINISHED(sums[i], index + min(i, last), channel);
+  UNROLLED for (int i = 0; i < RUN; ++i) {
     if (i <= last) STORE(Y, y, index + i, sums[i]);
   }
 }

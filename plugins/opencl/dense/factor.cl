@@ -33,8 +33,7 @@ TENON_FUNCTION Cursor OWN(start)(Matrix matrix, int batch, int first WINDOW_PARA
   const int base = batch_offset(matrix, batch);
   Cursor cursor;
   cursor.first = first;
-#pragma unroll
-  for (int lane = 0; lane < 4; ++lane) {
+  UNROLLED for (int lane = 0; lane < 4; ++lane) {
     const uint outer = min(first + OWN(place)(0).x + lane, matrix.size - 1);
 #if READING == ACROSS
     cursor.offsets[lane] = base + (int)outer * matrix.outer_stride;
@@ -69,8 +68,7 @@ TENON_FUNCTION float4 OWN(fetch)(MEMORY memory, Matrix matrix, const Cursor* cur
   return is_wanted ? LOAD4(T, memory, cursor->offsets[0] + line + k) : (float4)(0);
 #else
   float lanes[4];
-#pragma unroll
-  for (int lane = 0; lane < 4; ++lane) {
+  UNROLLED for (int lane = 0; lane < 4; ++lane) {
 #if READING == DEEP
     const int line = min(cursor->first + place.x, matrix.size - 1) * matrix.outer_stride;
     const int offset = line + (k + lane) * matrix.depth_stride;

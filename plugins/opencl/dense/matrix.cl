@@ -40,8 +40,7 @@ typedef struct {
 TENON_FUNCTION int batch_offset(Matrix matrix, int batch) {
   if (batch == 0) return 0;
   int offset = 0;
-#pragma unroll
-  for (int i = 0; i < BATCH_AXES; ++i) offset += axis_offset(batch, matrix.batch_axes[i]);
+  UNROLLED for (int i = 0; i < BATCH_AXES; ++i) offset += axis_offset(batch, matrix.batch_axes[i]);
   return offset;
 }
 

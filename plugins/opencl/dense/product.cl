@@ -25,10 +25,10 @@
 #endif
 
 #define FETCH(begin)                                                                    \
-  _Pragma("unroll") for (int n = 0; n < FETCHES(ROWS); ++n) {                           \
+  UNROLLED for (int n = 0; n < FETCHES(ROWS); ++n) {                           \
     a_next[n] = a_fetch(a, a_matrix, &a_cursor, n, begin, end WINDOW_ARGUMENT);         \
   }                                                                                     \
-  _Pragma("unroll") for (int n = 0; n < FETCHES(COLUMNS); ++n) {                        \
+  UNROLLED for (int n = 0; n < FETCHES(COLUMNS); ++n) {                        \
     b_next[n] = b_fetch(b, b_matrix, &b_cursor, n, begin, end WINDOW_ARGUMENT);         \
   }
 
@@ -37,10 +37,8 @@ TENON_FUNCTION void multiply(const local float4* a_tile, const local float4* b_t
   const uint item = get_local_id(0);
   a_tile += item / SLICE_ITEMS * A_PITCH + item / ITEMS_ACROSS % ITEMS_DOWN;
   b_tile += item / SLICE_ITEMS * B_PITCH + item % ITEMS_ACROSS;
-#pragma unroll
-  for (int k = 0; k < DEPTH; k += SLICES) {
-#pragma unroll
-    for (int block = 0; block < ROW_QUADS * COLUMN_QUADS; ++block) {
+  UNROLLED for (int k = 0; k < DEPTH; k += SLICES) {
+    UNROLLED for (int block = 0; block < ROW_QUADS * COLUMN_QUADS; ++block) {
       const float4 left = a_tile[k * A_PITCH + block / COLUMN_QUADS * ITEMS_DOWN];
       const float4 right = b_tile[k * B_PITCH + block % COLUMN_QUADS * ITEMS_ACROSS];
       sums[block * 4] = mad((float4)(left.x), right, sums[block * 4]);
@@ -58,13 +56,11 @@ TENON_FUNCTION void finish_block(const local float4* partial, int2 corner, int2 
                                  int first_channel, RESULT_PARAMETERS) {
   float4 values[FINISHES];
   int2 places[FINISHES];
-#pragma unroll
-  for (int n = 0; n < FINISHES; ++n) {
+  UNROLLED for (int n = 0; n < FINISHES; ++n) {
     const uint quad = get_local_id(0) + n * ITEMS;
     if (SLICES > 4 && quad >= 4 * SLICE_ITEMS) return;
     float4 sum = partial[quad];
-#pragma unroll
-    for (int slice = 1; slice < SLICES; ++slice) sum += partial[slice * 4 * SLICE_ITEMS + quad];
+    UNROLLED for (int slice = 1; slice < SLICES; ++slice) sum += partial[slice * 4 * SLICE_ITEMS + quad];
     places[n] = corner + (int2)(quad % ITEMS_ACROSS * 4,
                                 quad / ITEMS_ACROSS % ITEMS_DOWN * 4 + quad / SLICE_ITEMS);
     const int row = min(places[n].y, size.y - 1);
@@ -79,8 +75,7 @@ TENON_FUNCTION void finish_block(const local float4* partial, int2 corner, int2 
     values[n] = (float4)(LANE(x), LANE(y), LANE(z), LANE(w));
 #endif
   }
-#pragma unroll
-  for (int n = 0; n < FINISHES; ++n) {
+  UNROLLED for (int n = 0; n < FINISHES; ++n) {
     const int room = places[n].y < size.y ? size.x - places[n].x : 0;
     const int index = base + places[n].y * size.x + places[n].x;
 #if STORES_QUADS
@@ -128,26 +123,23 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void product(
   FETCH(begin)
 
   float4 sums[ROW_QUADS * COLUMN_QUADS * 4];
-#pragma unroll
-  for (int i = 0; i < ROW_QUADS * COLUMN_QUADS * 4; ++i) sums[i] = 0;
-  for (int k = begin; k < end; k += DEPTH) {
-#pragma unroll
-    for (int n = 0; n < FETCHES(ROWS); ++n) a_stash(tiles, n, a_next[n]);
-#pragma unroll
-    for (int n = 0; n < FETCHES(COLUMNS); ++n) b_stash(b_tile, n, b_next[n]);
+  UNROLLED for (int i = 0; i < ROW_QUADS * COLUMN_QUADS * 4; ++i) sums[i] = 0;
+  int k = begin;
+  do {
+    UNROLLED for (int n = 0; n < FETCHES(ROWS); ++n) a_stash(tiles, n, a_next[n]);
+    UNROLLED for (int n = 0; n < FETCHES(COLUMNS); ++n) b_stash(b_tile, n, b_next[n]);
     barrier(CLK_LOCAL_MEM_FENCE);
-    FETCH(k + DEPTH)
+    k += DEPTH;
+    FETCH(k)
     multiply(tiles, b_tile, sums);
     barrier(CLK_LOCAL_MEM_FENCE);
-  }
+  } while (k < end);
 
   const uint item = get_local_id(0);
   const int first_channel = groups == 1 ? 0 : batch % groups * size.y;
-#pragma unroll
-  for (int block = 0; block < ROW_QUADS * COLUMN_QUADS; ++block) {
+  UNROLLED for (int block = 0; block < ROW_QUADS * COLUMN_QUADS; ++block) {
     if (block > 0) barrier(CLK_LOCAL_MEM_FENCE);
-#pragma unroll
-    for (int row = 0; row < 4; ++row) {
+    UNROLLED for (int row = 0; row < 4; ++row) {
       tiles[(item / SLICE_ITEMS * 4 + row) * SLICE_ITEMS + item % SLICE_ITEMS] =
           sums[block * 4 + row];
     }

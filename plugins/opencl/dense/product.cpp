@@ -68,9 +68,10 @@ int64_t split_share(const ProductShape& shape, const Tiling& tiling) {
   return sdk::round_up(ceil_div(std::max<int64_t>(shape.depth, 1), splits), tiling.tile.depth);
 }
 
-Source product_source(const Product& product, const Result& result, const Tile& tile, const Side& a,
-                      const Side& b, size_t axis_count) {
-  Source source;
+Source product_source(const sdk::ResizeContext& context, const Product& product,
+                      const Result& result, const Tile& tile, const Side& a, const Side& b,
+                      size_t axis_count) {
+  Source source = dense_source(context);
   result.add_code(source);
   if (product.footprint != nullptr) product.footprint->add_code(source);
   source.dtype("T", product.dtype).define("PANEL", PackedFactor::panel);
@@ -89,7 +90,7 @@ Launch join_splits(const sdk::ResizeContext& context, const Product& product, co
                    size_t shares, int64_t splits) {
   const ProductShape& shape = product.shape;
   const int64_t count = shape.batches * shape.rows * shape.columns;
-  Source source;
+  Source source = dense_source(context);
   result.add_code(source);
   Launch launch(context, source.file("dense/join_splits.cl"), "join_splits");
   launch.scratch(shares).integers({splits, count}).over({count});
@@ -116,7 +117,8 @@ bool try_tiling(Launches& launches, sdk::ResizeContext& context, const Product& 
   const Side a(context, product.a, shape.rows, shape.depth);
   const Side b(context, product.b, shape.columns, shape.depth);
   const size_t axis_count = std::max({a.axis_count(), b.axis_count(), size_t{1}});
-  Launch launch(context, product_source(product, target, tile, a, b, axis_count), "product");
+  Launch launch(context, product_source(context, product, target, tile, a, b, axis_count),
+                "product");
   if (launch.group_limit() < tile.items()) return false;
   a.add_arguments(launch, axis_count);
   b.add_arguments(launch, axis_count);
@@ -219,6 +221,11 @@ void add_product(Launches& launches, sdk::ResizeContext& context, const Product&
     too_many_items = tiling.tile.items();
   }
   sdk::fail(TENON_ERROR_UNSUPPORTED, "the device cannot run the tile ", recipe.name());
+}
+
+Source dense_source(const sdk::Environment& environment) {
+  const bool is_gpu = environment.device<Device>().hardware().is_gpu;
+  return Source().define("UNROLLED", is_gpu ? R"(_Pragma("unroll"))" : R"(_Pragma("unroll 1"))");
 }
 
 size_t reserve_floats(sdk::ResizeContext& context, int64_t count) {

@@ -112,6 +112,10 @@ struct Product {
 void add_product(Launches& launches, sdk::ResizeContext& context, const Product& product,
                  const Result& result, Recipe recipe);
 
+/// The start of every dense program. It defines UNROLLED, which keeps a loop's arrays in a GPU's
+/// registers. A CPU's compiler takes several times as long over unrolled code, so there it rolls.
+Source dense_source(const sdk::Environment& environment);
+
 /// Scratch memory for `count` float32 values, which kernels must be able to count.
 size_t reserve_floats(sdk::ResizeContext& context, int64_t count);
 

@@ -10,13 +10,13 @@ namespace {
 
 using sdk::ceil_div;
 
+/// From large products down to small ones, then for a vector on either side and for narrow groups.
 constexpr Tile gpu_tiles[] = {
-    {128, 128, 16, 8, 8, 1}, {128, 64, 16, 8, 4, 1}, {64, 64, 32, 8, 8, 4},   {64, 64, 16, 4, 4, 1},
-    {64, 64, 32, 8, 4, 2},   {64, 32, 32, 4, 4, 2},  {64, 32, 64, 8, 4, 4},   {32, 64, 32, 4, 4, 2},
-    {32, 64, 64, 8, 4, 4},   {32, 32, 64, 4, 4, 4},  {32, 32, 64, 8, 4, 8},   {32, 32, 32, 4, 4, 2},
-    {32, 16, 128, 4, 4, 8},  {16, 32, 128, 4, 4, 8}, {16, 16, 128, 4, 4, 16}, {16, 16, 64, 4, 4, 8},
-    {16, 64, 32, 4, 4, 4},   {32, 64, 16, 4, 4, 1},  {16, 8, 256, 4, 4, 32},  {64, 16, 64, 4, 4, 4},
-    {32, 8, 128, 4, 4, 16},  {4, 16, 256, 4, 4, 64}, {16, 4, 256, 4, 4, 64},  {4, 64, 32, 4, 4, 8},
+    {128, 128, 16, 8, 8, 1}, {128, 64, 16, 8, 4, 1}, {64, 64, 32, 8, 8, 4},
+    {64, 32, 64, 8, 4, 4},   {64, 32, 32, 4, 4, 2},  {32, 64, 32, 4, 4, 2},
+    {32, 32, 64, 8, 4, 8},   {32, 16, 128, 4, 4, 8}, {32, 8, 128, 4, 4, 16},
+    {16, 16, 128, 4, 4, 16}, {4, 16, 256, 4, 4, 64}, {16, 4, 256, 4, 4, 64},
+    {4, 64, 32, 4, 4, 8},
 };
 
 /// A CPU gains nothing from slices, and compiles slowly.
@@ -149,7 +149,7 @@ std::string Recipe::name() const {
 void list_recipes(std::vector<std::string>& names, Recipe base, const ProductShape& shape,
                   bool has_constant_weights, const Hardware& hardware, tenon_tune_effort effort) {
   const bool is_fast = effort == TENON_TUNE_FAST;
-  const size_t most = (is_fast ? 8 : 80) / (base.winograd_patch == 0 ? 1 : 4);
+  const size_t most = (is_fast ? 6 : 32) / (base.winograd_patch == 0 ? 1 : 3);
   const size_t most_images = is_fast ? 0 : 2;
   const double slowest = is_fast ? 1.5 : 3;
   const std::vector<Tiling> tilings = rank_tilings(shape, hardware);

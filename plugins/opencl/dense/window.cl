@@ -13,7 +13,7 @@ typedef struct {
 #define STRIDES ((int3)(STRIDE_X, STRIDE_Y, STRIDE_Z))
 
 #if TAPS <= 49
-#define UNROLL_TAPS _Pragma("unroll")
+#define UNROLL_TAPS UNROLLED
 #else
 #define UNROLL_TAPS
 #endif

@@ -44,17 +44,13 @@ kernel void winograd_input(INPUT(T, x), OUTPUT(f32, spectrum), Window window, in
   const int3 patch = locate_patch(min((int)(item - channel * pitch), patches.z - 1), patches);
   x += (patch.z * channels + channel) * window.input.w;
   float v[SPAN * SPAN];
-#pragma unroll
-  for (int i = 0; i < SPAN * SPAN; ++i) {
+  UNROLLED for (int i = 0; i < SPAN * SPAN; ++i) {
     const int3 source = (int3)(patch.xy - window.pad.xy + (int2)(i % SPAN, i / SPAN), 0);
     v[i] = is_inside(source, window.input) ? LOAD(T, x, pixel_at(source, window.input)) : 0.0f;
   }
-#pragma unroll
-  for (int i = 0; i < SPAN; ++i) evaluate(v + i, SPAN);
-#pragma unroll
-  for (int i = 0; i < SPAN; ++i) evaluate(v + i * SPAN, 1);
-#pragma unroll
-  for (int i = 0; i < SPAN * SPAN; ++i) spectrum[i * channels * pitch + item] = v[i];
+  UNROLLED for (int i = 0; i < SPAN; ++i) evaluate(v + i, SPAN);
+  UNROLLED for (int i = 0; i < SPAN; ++i) evaluate(v + i * SPAN, 1);
+  UNROLLED for (int i = 0; i < SPAN * SPAN; ++i) spectrum[i * channels * pitch + item] = v[i];
 }
 
 #else
@@ -85,23 +81,18 @@ kernel void winograd_output(INPUT(f32, spectrum), Window window, int4 patches, i
   if (channel >= channels || item - channel * pitch >= patches.z) return;
   const int3 patch = locate_patch(item - channel * pitch, patches);
   float v[SPAN * SPAN];
-#pragma unroll
-  for (int i = 0; i < SPAN * SPAN; ++i) v[i] = spectrum[i * channels * pitch + item];
-#pragma unroll
-  for (int i = 0; i < SPAN; ++i) interpolate(v + i, SPAN);
-#pragma unroll
-  for (int i = 0; i < PATCH; ++i) interpolate(v + i * SPAN, 1);
+  UNROLLED for (int i = 0; i < SPAN * SPAN; ++i) v[i] = spectrum[i * channels * pitch + item];
+  UNROLLED for (int i = 0; i < SPAN; ++i) interpolate(v + i, SPAN);
+  UNROLLED for (int i = 0; i < PATCH; ++i) interpolate(v + i * SPAN, 1);
 
   const int plane = (patch.z * channels + channel) * window.output.w;
   float values[PATCH * PATCH];
-#pragma unroll
-  for (int i = 0; i < PATCH * PATCH; ++i) {
+  UNROLLED for (int i = 0; i < PATCH * PATCH; ++i) {
     const int2 target = min(patch.xy + (int2)(i % PATCH, i / PATCH), window.output.xy - 1);
     const int index = plane + pixel_at((int3)(target, 0), window.output);
     values[i] = FINISHED(v[i / PATCH * SPAN + i % PATCH], index, channel);
   }
-#pragma unroll
-  for (int i = 0; i < PATCH * PATCH; ++i) {
+  UNROLLED for (int i = 0; i < PATCH * PATCH; ++i) {
     const int3 target = (int3)(patch.xy + (int2)(i % PATCH, i / PATCH), 0);
     if (is_inside(target, window.output)) {
       STORE(Y, y, plane + pixel_at(target, window.output), values[i]);

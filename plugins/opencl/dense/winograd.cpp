@@ -111,8 +111,8 @@ Launches winograd_launches(sdk::ResizeContext& context, const Footprint& footpri
   };
 
   Launches launches;
-  Launch& first =
-      launches.add(transform_launch(Source().dtype("T", input.dtype()), "winograd_input"));
+  Launch& first = launches.add(
+      transform_launch(dense_source(context).dtype("T", input.dtype()), "winograd_input"));
   add_geometry(first.input(0).scratch(before), shape.depth);
 
   const Factor spectrum{
@@ -121,7 +121,7 @@ Launches winograd_launches(sdk::ResizeContext& context, const Footprint& footpri
               {shape, TENON_FLOAT32, Factor::packed(weights, shape.batches), spectrum},
               Result(context, after), recipe);
 
-  Source source;
+  Source source = dense_source(context);
   result.add_code(source);
   Launch& last = launches.add(transform_launch(source, "winograd_output"));
   add_geometry(last.scratch(after), shape.rows);
