@@ -10,7 +10,7 @@
 #if READING == IMAGE
 #define MEMORY read_only image2d_t
 #else
-#define MEMORY const global STORED(T)* restrict
+#define MEMORY const global STORED(T)*
 #endif
 
 // The outer place and the depth, within the tile, of a work-item's n-th quad. Neighbours read
@@ -55,23 +55,23 @@ TENON_FUNCTION Cursor OWN(start)(Matrix matrix, int batch, int first WINDOW_PARA
 TENON_FUNCTION float4 OWN(fetch)(MEMORY memory, Matrix matrix, const Cursor* cursor, int n,
                                  int begin, int end WINDOW_PARAMETER) {
   const int2 place = OWN(place)(n);
+  const int outer = min(cursor->first + place.x, matrix.size - 1);
   const int k = begin + place.y;
   const bool is_wanted = OWN(is_in_tile)(place) & (k < end);
 #if READING == IMAGE
   const sampler_t sampler = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_NONE | CLK_FILTER_NEAREST;
-  const int2 pixel = (int2)(min(cursor->first + place.x, matrix.size - 1) / 4, cursor->offsets[0] + k);
+  const int2 pixel = (int2)(outer / 4, cursor->offsets[0] + k);
   return is_wanted ? read_imagef(memory, sampler, pixel) : (float4)(0);
 #elif READING == ACROSS_ALIGNED || READING == PANELS
   return is_wanted ? LOAD4(T, memory, cursor->offsets[0] + k * matrix.depth_stride) : (float4)(0);
 #elif READING == DEEP_ALIGNED
-  const int line = min(cursor->first + place.x, matrix.size - 1) * matrix.outer_stride;
+  const int line = outer * matrix.outer_stride;
   return is_wanted ? LOAD4(T, memory, cursor->offsets[0] + line + k) : (float4)(0);
 #else
   float lanes[4];
   UNROLLED for (int lane = 0; lane < 4; ++lane) {
 #if READING == DEEP
-    const int line = min(cursor->first + place.x, matrix.size - 1) * matrix.outer_stride;
-    const int offset = line + (k + lane) * matrix.depth_stride;
+    const int offset = outer * matrix.outer_stride + (k + lane) * matrix.depth_stride;
     const bool exists = k + lane < end;
 #elif READING == WINDOWS
     const int3 shift = tap_shift((uint)k % TAPS);

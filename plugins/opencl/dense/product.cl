@@ -1,5 +1,5 @@
 // The tiled product behind MatMul and the convolutions:
-//   y[split, batch, row, column] = the sum over a share of k of a[batch, row, k] * b[batch, k, column]
+//   y[split, batch, row, column] = sum over the split's k of a[batch, row, k] * b[batch, k, column]
 //
 // A work-group makes a tile of ROWS x COLUMNS, and goes through the depth in steps of DEPTH. It
 // fetches the next step into registers while it multiplies the present one from local memory. A
@@ -53,7 +53,8 @@ TENON_FUNCTION void multiply(const local float4* a_tile, const local float4* b_t
 // stores them. `corner` is the block's first column and row. All loads come before any store, so
 // that they overlap.
 TENON_FUNCTION void finish_block(const local float4* partial, int2 corner, int2 size, int base,
-                                 int first_channel, RESULT_PARAMETERS) {
+                                 int first_channel, global STORED(Y)* y,
+                                 const global STORED(Y)* bias EPILOGUE_PARAMETERS) {
   float4 values[FINISHES];
   int2 places[FINISHES];
   UNROLLED for (int n = 0; n < FINISHES; ++n) {
@@ -70,7 +71,7 @@ TENON_FUNCTION void finish_block(const local float4* partial, int2 corner, int2 
     const int column = min(places[n].x, size.x - 4);
     values[n] = FINISHED4(sum, line + column, CHANNEL(column), COLUMNS_ARE_CHANNELS);
 #else
-    const int4 columns = min(places[n].x + (int4)(0, 1, 2, 3), size.x - 1);
+    const int4 columns = min(places[n].x + (int4)(0, 1, 2, 3), (int4)(size.x - 1));
 #define LANE(i) FINISHED(sum.i, line + columns.i, CHANNEL(columns.i))
     values[n] = (float4)(LANE(x), LANE(y), LANE(z), LANE(w));
 #endif
@@ -146,7 +147,7 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void product(
     barrier(CLK_LOCAL_MEM_FENCE);
     const int2 shift =
         4 * (int2)(block % COLUMN_QUADS * ITEMS_ACROSS, block / COLUMN_QUADS * ITEMS_DOWN);
-    finish_block(tiles, corner + shift, size, layer * size.x * size.y, first_channel, y, 0, bias,
-                 0 EPILOGUE_ARGUMENTS);
+    finish_block(tiles, corner + shift, size, layer * size.x * size.y, first_channel, y,
+                 bias EPILOGUE_ARGUMENTS);
   }
 }

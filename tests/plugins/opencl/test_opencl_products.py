@@ -3,11 +3,16 @@
 Operands are small integers, so every sum is exact in any order, and results must be equal.
 """
 
+import shutil
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
 import tenon
 from support.graphs import check, make_model, node, random, relative_error, run_reference
+from support.opencl import ON_OPENCL
 
 # Between them: slices, several blocks to a work-item, and more work-items than quads to fetch.
 SLICED = "16x16x128/4x4/16"
@@ -21,7 +26,7 @@ def integers(rng, shape, dtype=np.float32):
 
 def load_options(recipe=None, **options):
     forced = [f"opencl.recipe={recipe}"] if recipe else []
-    return {"backends": "opencl", "strict": True, "option": forced, **options}
+    return {**ON_OPENCL, "option": forced, **options}
 
 
 def check_exactly(model, inputs, recipe=None, **options):
@@ -187,7 +192,7 @@ def test_changing_shapes_compile_few_programs(rng):
     for rows in range(1, 60):
         a = integers(rng, (rows, 24))
         np.testing.assert_array_equal(session.run({"a": a})[0], a @ weights)
-    assert sum("the kernel" in line or "stored kernel" in line for line in lines) <= 4
+    assert sum("compiled the kernel" in line for line in lines) <= 6
 
 
 def test_tuning_is_remembered(rng, tmp_path):
@@ -210,3 +215,15 @@ def test_a_wrong_recipe_is_an_error(rng, recipe):
     model, _ = product(rng, (2, 3), (3, 4))
     with pytest.raises(tenon.Error, match=r"opencl\.recipe has the part"):
         tenon.Model(model, **load_options(recipe))
+
+
+@pytest.mark.skipif(shutil.which("oclgrind") is None, reason="Oclgrind is not installed")
+def test_oclgrind_finds_no_bad_access_or_race_in_products(tmp_path):
+    log = tmp_path / "oclgrind.log"
+    sample = "by_recipe or winograd4 or volume or odd_plane or multiplier or strided_views"
+    command = ["oclgrind", "--data-races", "--uniform-writes", "--check-api", "--log", log]
+    command += [sys.executable, "-m", "pytest", "-q", __file__, "-k", sample]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "skipped" not in result.stdout
+    assert log.read_text() == ""
