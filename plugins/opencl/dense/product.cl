@@ -61,7 +61,9 @@ TENON_FUNCTION void finish_block(const local float4* partial, int2 corner, int2 
     const uint quad = get_local_id(0) + n * ITEMS;
     if (SLICES > 4 && quad >= 4 * SLICE_ITEMS) return;
     float4 sum = partial[quad];
-    UNROLLED for (int slice = 1; slice < SLICES; ++slice) sum += partial[slice * 4 * SLICE_ITEMS + quad];
+    UNROLLED for (int slice = 1; slice < SLICES; ++slice) {
+      sum += partial[slice * 4 * SLICE_ITEMS + quad];
+    }
     places[n] = corner + (int2)(quad % ITEMS_ACROSS * 4,
                                 quad / ITEMS_ACROSS % ITEMS_DOWN * 4 + quad / SLICE_ITEMS);
     const int row = min(places[n].y, size.y - 1);

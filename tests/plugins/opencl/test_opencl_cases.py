@@ -24,6 +24,7 @@ STRICTLY = ("--backends", "opencl", "--strict")
 SAMPLE = [
     "add_bcast",
     "argmax_keepdims_random",
+    "attention_4d_attn_mask",
     "constant_pad",
     "conv_with_strides_padding",
     "cumsum_2d_axis_1",
