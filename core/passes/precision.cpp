@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "core/graph/infer.hpp"
 #include "core/ops/op.hpp"
@@ -50,13 +51,22 @@ bool keeps_range(const Node& node) {
                                               "Resize"});
 }
 
+constexpr double largest_half = 65504;
+
+double largest_size(const Tensor& constant) {
+  float largest = 0;
+  for (size_t i = 0, count = constant.count(); i < count; ++i) {
+    float element = 0;  // a mapped weight may not be aligned
+    std::memcpy(&element, constant.data() + i * sizeof element, sizeof element);
+    largest = std::max(largest, std::abs(element));
+  }
+  return largest;
+}
+
 /// Far enough inside float16's range that one more operation will not leave it.
 bool is_moderate(const Tensor& constant) {
-  for (size_t i = 0; i < constant.count(); ++i) {
-    const double size = std::abs(constant.real(i));
-    if (size > 1024 || (constant.count() == 1 && size != 0 && size < 1.0 / 1024)) return false;
-  }
-  return true;
+  const double size = largest_size(constant);
+  return size <= 1024 && (constant.count() != 1 || size == 0 || size >= 1.0 / 1024);
 }
 
 bool is_float_data(const Node& node, size_t input) {
@@ -76,7 +86,8 @@ class Narrower {
     }
     if (node.outputs[0]->dtype() != TENON_FLOAT32) return std::nullopt;
     const bool is_simple_norm = is_norm(node) && node.outputs.size() == 1;
-    if (is_dense(node) || ((keeps_range(node) || is_simple_norm) && reads_narrow(node))) {
+    if (is_dense(node) ? fits_narrow(node)
+                       : ((keeps_range(node) || is_simple_norm) && reads_narrow(node))) {
       return add_narrow(node);
     }
     if (!is_simple_norm) return std::nullopt;
@@ -97,6 +108,19 @@ class Narrower {
     const bool is_widened = widening != nullptr && value->dtype() == TENON_FLOAT32 &&
                             widening->inputs[0]->dtype() == dtype_;
     return is_widened ? widening->inputs[0] : nullptr;
+  }
+
+  /// A dense op's third operand is added, so it may be a mask.
+  bool fits_narrow(const Node& node) {
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const ValuePtr& input = node.inputs[i];
+      if (!input) continue;
+      if (input->constant() ? largest_size(*input->constant()) > largest_half
+                            : i == 2 && !narrow_origin(input)) {
+        return false;
+      }
+    }
+    return true;
   }
 
   bool reads_narrow(const Node& node) {

@@ -32,7 +32,7 @@ class Options(TypedDict, total=False):
     tune: str | None
     simplify: bool | None
     tap: str | Sequence[str] | None
-    option: str | Sequence[str] | None
+    option: str | Sequence[str] | Mapping[str, str] | None
     resident: bool | None
     seed: int | None
     log: Callable[[LogLevel, str], None] | None
@@ -44,6 +44,8 @@ def _texts(key: str, value: object) -> list[str]:
         return []
     if isinstance(value, bool):
         return ["true" if value else "false"]
+    if isinstance(value, Mapping) and key == "option":
+        return [f"{name}={text}" for name, text in value.items()]
     if isinstance(value, Mapping):
         return [f"{name}={'x'.join(map(str, dims))}" for name, dims in value.items()]
     if isinstance(value, Sequence) and not isinstance(value, str):

@@ -119,7 +119,7 @@ def test_callbacks_see_the_tensors_of_a_device(model, inputs):
 
 def test_a_full_device_is_an_error_that_the_session_survives(rng):
     source = make_model([node("Neg", "x")], {"x": random(rng, (1,))}, shapes={"x": ["n"]})
-    session, _ = traced_session(source, option="lazy.memory=1000")
+    session, _ = traced_session(source, option={"lazy.memory": "1000"})
     with pytest.raises(tenon.Error, match=r"it is full \(backend lazy\)") as failure:
         session.run({"x": random(rng, (1000,))})
     assert failure.value.status == tenon.Status.OUT_OF_MEMORY

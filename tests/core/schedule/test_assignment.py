@@ -109,3 +109,13 @@ def test_half_precision_is_kept_between_layers_but_not_for_masks_or_squares(rng)
     assert relative_error(weights, exact[0]) < 1e-2
     steps = tenon.Model(model, precision="fp16", backends="reference", simplify=False).steps()
     assert {step.dtype for step in steps if step.sources == "Relu"} >= {"float16"}
+
+
+@pytest.mark.parametrize("is_constant", [False, True])
+def test_a_mask_that_gemm_adds_is_not_narrowed(rng, is_constant):
+    mask = {"mask": np.full((4, 8), np.finfo(np.float32).min)}
+    inputs = {"x": random(rng, (4, 16)), **({} if is_constant else mask)}
+    constants = {"w": random(rng, (16, 8)), **(mask if is_constant else {})}
+    nodes = [node("Gemm", "x w mask", "scores"), node("Softmax", "scores")]
+    model = make_model(nodes, inputs, constants=constants)
+    check(model, inputs, [np.full((4, 8), 0.125, np.float32)], precision="fp16")

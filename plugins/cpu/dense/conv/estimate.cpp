@@ -63,8 +63,8 @@ double conv_nanoseconds(const ConvShape& shape, Lanes lanes) {
       lanes == Lanes::channels ? channel_lanes_time(shape) : position_lanes_time(shape);
   const double floats = real(shape.in_channels) * real(shape.input_plane) +
                         real(shape.out_channels) * real(shape.output_plane);
-  const double group = computing + floats * gemm::fetch_time + group_time +
-                       real(shape.out_channels) * channel_time;
+  const double group =
+      computing + floats * gemm::fetch_time + group_time + real(shape.out_channels) * channel_time;
   return real(shape.images) * real(shape.groups) * group;
 }
 
