@@ -27,6 +27,8 @@ if(TENON_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${TENON_CCACHE})
 endif()
 
+include(cmake/FolderUnits.cmake)
+
 add_subdirectory(sdk)
 add_subdirectory(core)
 add_subdirectory(plugins)

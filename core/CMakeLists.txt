@@ -6,22 +6,34 @@ find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
-add_custom_command(OUTPUT ${generated}/cache_generated.h
-  COMMAND flatbuffers::flatc --cpp -o ${generated} ${CMAKE_CURRENT_SOURCE_DIR}/store/cache.fbs
-  DEPENDS store/cache.fbs)
+file(GLOB_RECURSE schemas CONFIGURE_DEPENDS *.fbs)
+foreach(schema IN LISTS schemas)
+  cmake_path(GET schema STEM name)
+  add_custom_command(OUTPUT ${generated}/${name}_generated.h
+    COMMAND flatbuffers::flatc --cpp -o ${generated} ${schema}
+    DEPENDS ${schema})
+  list(APPEND schema_headers ${generated}/${name}_generated.h)
+endforeach()
+add_custom_target(tenon_schemas DEPENDS ${schema_headers})
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-add_library(tenon_core STATIC ${sources} ${generated}/cache_generated.h)
-target_include_directories(tenon_core PUBLIC ${PROJECT_SOURCE_DIR})
-target_include_directories(tenon_core SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR}
-                                                     ${generated})
-target_link_libraries(tenon_core PUBLIC Tenon::sdk Boost::headers fmt::fmt Threads::Threads
-                                        ${CMAKE_DL_LIBS})
 
 # Rules and lowerings run once a model or once a plan, so they are built small, which is also quick.
-file(GLOB_RECURSE cold CONFIGURE_DEPENDS import/*.cpp ops/*.cpp passes/*.cpp registry/*.cpp
-     schedule/*.cpp store/*.cpp)
-set_source_files_properties(${cold} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+set(cold_sources ${sources})
+list(FILTER cold_sources INCLUDE REGEX "/core/(import|ops|passes|registry|schedule|store)/")
+list(REMOVE_ITEM sources ${cold_sources})
+add_library(tenon_core_cold OBJECT ${cold_sources})
+target_compile_options(tenon_core_cold PRIVATE $<$<CONFIG:Release>:-Os>)
+add_library(tenon_core STATIC ${sources} $<TARGET_OBJECTS:tenon_core_cold>)
 
-# GCC cannot see that a small_vector's inline storage is read only while the elements fit in it.
-target_compile_options(tenon_core PUBLIC $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-stringop-overread>)
+foreach(part tenon_core tenon_core_cold)
+  tenon_compile_by_folder(${part})
+  add_dependencies(${part} tenon_schemas)
+  target_include_directories(${part} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_include_directories(${part} SYSTEM PRIVATE
+    ${PROTOZERO_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR} ${generated})
+  target_link_libraries(${part} PUBLIC
+    Tenon::sdk Boost::headers fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
+  # GCC cannot see that a small_vector's inline storage is read only while the elements fit in it.
+  target_compile_options(${part} PUBLIC $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-stringop-overread>)
+endforeach()

@@ -1,6 +1,7 @@
 // How a model is to be loaded and run.
 #pragma once
 
+#include <tenon/ext/tune.h>
 #include <functional>
 #include <map>
 #include <string>

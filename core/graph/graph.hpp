@@ -13,6 +13,7 @@ namespace tenon::core {
 struct Op;
 struct Graph;
 struct Assignment;
+struct Quantisation;
 class Device;
 
 /// A graph input, a constant, or the output of one node. It lives while something uses it.
@@ -22,7 +23,8 @@ struct Value {
   Facts facts;  // true in every run
   Facts hint;   // at the hint shapes: always static for a tensor
   Format format = TENON_FORMAT_PLAIN;
-  const Device* device = nullptr;  // null in host memory
+  const Device* device = nullptr;                    // null in host memory
+  std::shared_ptr<const Quantisation> quantisation;  // null if the elements stand for themselves
 
   DType dtype() const { return facts.dtype; }
   const TensorPtr& constant() const { return facts.constant; }

@@ -7,7 +7,7 @@ namespace tenon::core {
 namespace {
 
 /// For following one region through one other.
-constexpr size_t most_cuts = 32;
+constexpr size_t most_composing_cuts = 32;
 /// A composition may have twice the regions that it reads through, and this many more.
 constexpr size_t spare_regions = 12;
 
@@ -37,7 +37,7 @@ Reach target_reach(const Region& region) {
 bool compose_pair(const Region& outer, const Region& inner, Regions& result) {
   constexpr Track address = Track::source_rest;
   constexpr Track index = Track::target_rest;
-  Pieces pieces(outer, address, Track::target, most_cuts);
+  Pieces pieces(outer, address, Track::target, most_composing_cuts);
   pieces.shift(Track::source, inner.source_offset);
   int64_t offset = inner.target_offset;
   int64_t extent = target_reach(inner).highest - offset;  // of the axes that are still to come

@@ -12,7 +12,7 @@
 namespace tenon::core {
 namespace {
 
-constexpr size_t most_cuts = 48;
+constexpr size_t most_mapping_cuts = 48;
 /// More than this many regions are worth it only if they have `least_mean_count` elements each.
 constexpr size_t few_regions = 8;
 constexpr int64_t least_mean_count = 32;
@@ -116,7 +116,7 @@ std::optional<Regions> to_stored(const Region& region, const Layout& source, con
   const Side from(source, Track::source, Track::source_rest);
   const Side to(target, Track::target, Track::target_rest);
   Pieces pieces(region, from.logical_track(), to.logical_track(),
-                must_succeed ? SIZE_MAX : most_cuts);
+                must_succeed ? SIZE_MAX : most_mapping_cuts);
   from.place_all_but_channel(pieces);
   to.place_all_but_channel(pieces);
   if (const int64_t padding = shared_padding(source, target); padding > 0) {

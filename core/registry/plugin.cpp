@@ -1,6 +1,8 @@
 // The host's side of a plugin's entry point.
 #include "core/registry/plugin.hpp"
 
+#include <tenon/ext/device.h>
+
 #include <array>
 #include <utility>
 

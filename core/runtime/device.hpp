@@ -1,7 +1,7 @@
 // A backend's own memory and its queues, through the device extension.
 #pragma once
 
-#include <tenon/plugin.h>
+#include <tenon/ext/device.h>
 
 #include <array>
 #include <memory>

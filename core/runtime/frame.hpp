@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "core/runtime/stage.hpp"
+#include "core/runtime/plan/stage.hpp"
 
 namespace tenon::core {
 

@@ -1,6 +1,7 @@
 // The host's side of tenon_environment.
 #include "core/runtime/host.hpp"
 
+#include <tenon/ext/store.h>
 #include "core/runtime/device.hpp"
 #include "core/runtime/thread_pool.hpp"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/runtime/frame.hpp"
-#include "core/runtime/model.hpp"
+#include "core/runtime/prepare/model.hpp"
 
 namespace tenon::core {
 

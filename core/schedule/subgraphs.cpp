@@ -1,4 +1,5 @@
 // Lets creators claim several nodes as one kernel.
+#include <tenon/ext/subgraph.h>
 #include <algorithm>
 #include <list>
 #include <unordered_map>

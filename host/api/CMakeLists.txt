@@ -7,3 +7,4 @@ target_link_libraries(tenon PUBLIC Tenon::sdk PRIVATE tenon_core)
 target_link_options(tenon PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
                                   LINKER:--no-undefined)
 set_target_properties(tenon PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+tenon_compile_by_folder(tenon)

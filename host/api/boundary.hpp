@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "core/error.hpp"
-#include "core/runtime/model.hpp"
+#include "core/runtime/prepare/model.hpp"
 
 namespace tenon::api {
 

@@ -6,3 +6,4 @@ target_include_directories(tenon_common PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
 target_link_libraries(tenon_common PUBLIC Tenon::sdk hwy::hwy)
 # Each target is one more compilation of every kernel, and these two would add no speed.
 target_compile_definitions(tenon_common PUBLIC "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL)")
+tenon_compile_by_folder(tenon_common)

@@ -1,7 +1,7 @@
 // The cpu plugin's three lists of kernels.
 #pragma once
 
-#include <tenon/plugin.hpp>
+#include <tenon/sdk/backend.hpp>
 
 namespace tenon::cpu {
 

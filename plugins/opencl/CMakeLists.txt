@@ -17,3 +17,4 @@ target_compile_definitions(tenon_opencl PRIVATE
 # This code only plans and enqueues.
 target_compile_options(tenon_opencl PRIVATE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(tenon_opencl PRIVATE OpenCL::OpenCL)
+tenon_compile_by_folder(tenon_opencl)

@@ -69,7 +69,7 @@ void require_flags(const RuleContext& context, std::initializer_list<std::string
 
 DType dtype_attribute(const RuleContext& context, std::string_view name) {
   const auto dtype = static_cast<DType>(count_attribute(context, name, 1));
-  if (sdk::dtype_info(dtype).bits == 0) {
+  if (sdk::dtype_info(dtype).bits == 0 || sdk::is_narrow(dtype)) {
     unsupported("{} names the unsupported type {}", name, dtype);
   }
   return dtype;

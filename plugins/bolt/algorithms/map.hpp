@@ -1,6 +1,7 @@
 // The algorithm map: the ways to run a convolution, by name, and the choice among them.
 #pragma once
 
+#include <tenon/ext/tune.h>
 #include <string>
 #include <string_view>
 #include <vector>

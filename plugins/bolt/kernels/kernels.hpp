@@ -1,7 +1,7 @@
 // The registration of bolt's kernels, each of which makes float32 output in channel blocks.
 #pragma once
 
-#include <tenon/plugin.hpp>
+#include <tenon/sdk/backend.hpp>
 
 namespace tenon::bolt {
 

@@ -1,7 +1,7 @@
 // The functions that register each file's kernels.
 #pragma once
 
-#include <tenon/plugin.hpp>
+#include <tenon/sdk/backend.hpp>
 
 namespace tenon::cpu {
 

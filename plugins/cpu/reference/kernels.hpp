@@ -1,7 +1,7 @@
 // The families of reference kernels, each of which has a file of its own.
 #pragma once
 
-#include <tenon/plugin.hpp>
+#include <tenon/sdk/backend.hpp>
 
 namespace tenon::reference {
 

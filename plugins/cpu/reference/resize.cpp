@@ -8,10 +8,11 @@
 namespace tenon::reference {
 namespace {
 
-using Axes = std::span<const common::ResizeAxis>;
+using ResizeAxes = std::span<const common::ResizeAxis>;
 
 /// `outer` is the input's row-major index over the axes before these.
-double filtered(const Reader<double>& input, Axes axes, const int64_t* position, int64_t outer) {
+double filtered(const Reader<double>& input, ResizeAxes axes, const int64_t* position,
+                int64_t outer) {
   if (axes.empty()) return input[outer];
   const common::ResizeAxis& axis = axes.front();
   double sum = 0;
@@ -24,7 +25,7 @@ double filtered(const Reader<double>& input, Axes axes, const int64_t* position,
   return sum;
 }
 
-int64_t nearest_offset(Axes axes, const sdk::PerAxis& position) {
+int64_t nearest_offset(ResizeAxes axes, const sdk::PerAxis& position) {
   int64_t offset = 0;
   for (size_t i = 0; i < axes.size(); ++i) {
     offset = offset * axes[i].input + axes[i].indices[position[i]];
@@ -32,14 +33,14 @@ int64_t nearest_offset(Axes axes, const sdk::PerAxis& position) {
   return offset;
 }
 
-bool is_outside(Axes axes, const sdk::PerAxis& position) {
+bool is_outside(ResizeAxes axes, const sdk::PerAxis& position) {
   for (size_t i = 0; i < axes.size(); ++i) {
     if (!axes[i].outside.empty() && axes[i].outside[position[i]] != 0) return true;
   }
   return false;
 }
 
-void advance(Axes axes, sdk::PerAxis& position) {
+void advance(ResizeAxes axes, sdk::PerAxis& position) {
   for (size_t i = axes.size(); i-- > 0 && ++position[i] == axes[i].output;) position[i] = 0;
 }
 
@@ -55,7 +56,7 @@ struct Resize {
   }
 
   template <class Wide>
-  void resample(const sdk::RunContext& context, Axes axes) const {
+  void resample(const sdk::RunContext& context, ResizeAxes axes) const {
     const Reader<double> real_input(context.input(0));
     const RoundingWriter real_output(context.output(0));
     const Reader<Wide> exact_input(context.input(0));

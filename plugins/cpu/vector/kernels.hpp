@@ -1,7 +1,7 @@
 // Each family of memory-bound kernels adds itself to the backend.
 #pragma once
 
-#include <tenon/plugin.hpp>
+#include <tenon/sdk/backend.hpp>
 
 namespace tenon::cpu {
 

@@ -173,11 +173,11 @@ void Footprint::add_argument(Launch& launch) const {
 }
 
 Result::Result(const sdk::ResizeContext& context, const Epilogue& epilogue,
-               std::optional<int64_t> channel_axis, std::optional<size_t> bias_input)
+               std::optional<int64_t> channel_axis, std::optional<size_t> bias)
     : dtype_(context.output(0).dtype()),
       splice_(epilogue.splice(context, channel_axis)),
       columns_are_channels_(channel_axis == -1) {
-  if (bias_input && context.has_input(*bias_input)) bias_input_ = bias_input;
+  if (bias && context.has_input(*bias)) bias_input_ = bias;
 }
 
 Result::Result(const sdk::ResizeContext& context, size_t scratch_offset)

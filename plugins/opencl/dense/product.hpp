@@ -82,7 +82,7 @@ class Footprint {
 class Result {
  public:
   Result(const sdk::ResizeContext& context, const Epilogue& epilogue,
-         std::optional<int64_t> channel_axis, std::optional<size_t> bias_input = {});
+         std::optional<int64_t> channel_axis, std::optional<size_t> bias = {});
   Result(const sdk::ResizeContext& context, size_t scratch_offset);
 
   bool columns_are_channels() const { return columns_are_channels_; }

@@ -1,6 +1,7 @@
 // The ways to cut a product into work-groups, their names, and estimates of their speed.
 #pragma once
 
+#include <tenon/ext/tune.h>
 #include <tenon/sdk/environment.hpp>
 #include <tenon/sdk/node.hpp>
 

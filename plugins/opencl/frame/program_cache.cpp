@@ -3,6 +3,7 @@
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
+#include <tenon/sdk/store.hpp>
 
 #include <algorithm>
 
@@ -32,7 +33,7 @@ std::vector<std::byte> binary_of(cl_program program) {
 cl_program ProgramCache::get(const sdk::Environment& environment, const char* name,
                              const std::string& source, const std::string& options) {
   const std::string key = fingerprint(source, options);
-  const std::span<const std::byte> stored = environment.recall(key);
+  const std::span<const std::byte> stored = sdk::Store(environment).find(key);
   Entry& entry = entry_for(key);
   const std::lock_guard lock(entry.mutex);
   if (!entry.program && !stored.empty()) {
@@ -46,7 +47,7 @@ cl_program ProgramCache::get(const sdk::Environment& environment, const char* na
     entry.binary = binary_of(entry.program.get());
   }
   if (!std::equal(stored.begin(), stored.end(), entry.binary.begin(), entry.binary.end())) {
-    environment.remember(key, entry.binary);
+    sdk::Store(environment).put(key, entry.binary);
   }
   return entry.program.get();
 }

@@ -2,6 +2,7 @@
  *
  * A plugin exports one function, tenon_plugin_entry, in which it registers backends, kernel
  * creators and the shape rules of its own ops. docs/op-set.md gives each built-in op's operands.
+ * Optional abilities are tables that are asked for by name; each has a header in tenon/ext.
  *
  * Rules that hold throughout:
  *  - A struct that starts with `struct_size` grows only at its end. Its writer stores sizeof there;
@@ -74,7 +75,20 @@ enum {
   TENON_FLOAT64 = 11,
   TENON_UINT32 = 12,
   TENON_UINT64 = 13,
-  TENON_BFLOAT16 = 16
+  TENON_BFLOAT16 = 16,
+
+  /* Narrow types, which only creators with TENON_CREATOR_QUANTISED meet. Elements of under 8 bits
+   * share bytes, the first in the lowest bits, with no padding between rows. */
+  TENON_FLOAT8_E4M3FN = 17,
+  TENON_FLOAT8_E4M3FNUZ = 18,
+  TENON_FLOAT8_E5M2 = 19,
+  TENON_FLOAT8_E5M2FNUZ = 20,
+  TENON_UINT4 = 21,
+  TENON_INT4 = 22,
+  TENON_FLOAT4_E2M1 = 23,
+  TENON_FLOAT8_E8M0 = 24,
+  TENON_UINT2 = 25,
+  TENON_INT2 = 26
 };
 
 /* How the logical dimensions [N, C, spatial...] lie in memory. */
@@ -84,8 +98,8 @@ enum {
   TENON_FORMAT_PLAIN = 0,        /* row-major in logical order; any rank */
   TENON_FORMAT_CHANNELS_LAST = 1 /* [N, spatial..., C]; rank 2 or more */
 };
-/* [N, ceil(C / lanes), spatial..., lanes]; rank 2 or more. Lanes past C hold zero: a kernel may
- * rely on that in its inputs and must see to it in its outputs. */
+/* [N, ceil(C / lanes), spatial..., lanes]; rank 2 or more. Lanes past C hold zero, or the
+ * zero point: a kernel may rely on that in its inputs and must see to it in its outputs. */
 #define TENON_FORMAT_BLOCKED(lanes) ((tenon_format)(0x10000 + (lanes)))
 /* The lanes of a blocked format, or 0 for any other. */
 #define TENON_FORMAT_LANES(format) ((format) >> 16 == 1 ? (format) - 0x10000 : 0)
@@ -221,9 +235,10 @@ enum {
 typedef struct tenon_raster {
   size_t struct_size;
   tenon_raster_way way;
-  int32_t fill; /* nonzero if the output must be zeroed first; regions never overlap there */
+  int32_t fill; /* nonzero if the output must be filled first; regions never overlap there */
   size_t region_count;
   const tenon_region* regions;
+  uint8_t fill_byte; /* for every byte of that filling: 0, or an 8-bit type's zero point */
 } tenon_raster;
 
 /* ---- Nodes ----------------------------------------------------------------------------------- */
@@ -245,6 +260,18 @@ typedef struct tenon_attribute {
   const void* values;
 } tenon_attribute;
 
+/* An integer q stands for the real number (q - zero_point) * scale. There is one such pair for the
+ * tensor if `count` is 1; else one for each index of `axis` if `block_size` is 0; else one for each
+ * `block_size` elements along `axis`, in row-major order of the shape that this leaves. */
+typedef struct tenon_quantisation {
+  size_t struct_size;
+  size_t count;
+  const float* scales;
+  const int32_t* zero_points; /* NULL if all are zero */
+  int32_t axis;               /* not negative */
+  int64_t block_size;
+} tenon_quantisation;
+
 /* What is known of an input or output before any run. */
 typedef struct tenon_operand {
   size_t struct_size;
@@ -258,6 +285,10 @@ typedef struct tenon_operand {
   const int64_t* hint_dims;
   int32_t is_constant;
   size_t id; /* equal wherever one value appears in the nodes of one call */
+  /* NULL if the elements stand for themselves. Otherwise the op works on the real numbers that its
+   * inputs stand for, and a quantised output is its real result rounded, halves to even, and
+   * saturated. Only creators with TENON_CREATOR_QUANTISED meet such operands. */
+  const tenon_quantisation* quantisation;
 } tenon_operand;
 
 typedef struct tenon_node {
@@ -368,7 +399,10 @@ typedef struct tenon_run_context {
   size_t scratch_offset;
 } tenon_run_context;
 
-enum { TENON_CREATOR_EPILOGUE = 1 /* may be asked about nodes that have an epilogue */ };
+enum {
+  TENON_CREATOR_EPILOGUE = 1, /* may be asked about nodes that have an epilogue */
+  TENON_CREATOR_QUANTISED = 2 /* may be asked about nodes with quantised or narrow operands */
+};
 
 /* Makes kernels for one (op, dtype, format), those of output 0. Only `run` is required. Neither
  * `resize` nor `run` is called when every output is empty. */
@@ -403,113 +437,6 @@ typedef struct tenon_creator {
   /* The creator's table for an extension, valid for the life of the process, or NULL. */
   const void* (*extension)(void* user_data, const char* name);
 } tenon_creator;
-
-/* ---- Extension: tune (a creator's) ----------------------------------------------------------- */
-
-#define TENON_EXTENSION_TUNE "tenon.tune/1"
-
-typedef int32_t tenon_tune_effort;
-enum { TENON_TUNE_OFF = 0, TENON_TUNE_FAST = 1, TENON_TUNE_EXHAUSTIVE = 2 };
-
-typedef struct tenon_candidates {
-  size_t struct_size;
-  tenon_tune_effort effort;
-  void (*add)(const struct tenon_candidates* candidates, const char* name);
-  void* host_data;
-} tenon_candidates;
-
-/* The host prepares each candidate, times it at the hint shapes and remembers the fastest. */
-typedef struct tenon_tune {
-  size_t struct_size;
-  /* Names the ways to run an accepted node; each must run every shape. Any thread. */
-  tenon_status (*list)(void* user_data, const tenon_node* node,
-                       const tenon_environment* environment, const tenon_candidates* candidates,
-                       tenon_error* error);
-} tenon_tune;
-
-/* ---- Extension: subgraph (of a creator for the op "Subgraph") -------------------------------- */
-
-#define TENON_EXTENSION_SUBGRAPH "tenon.subgraph/1"
-
-typedef struct tenon_graph {
-  size_t struct_size;
-  size_t node_count;
-  const tenon_node* const* nodes; /* in running order, with their epilogues */
-  /* Proposes nodes, by rising index, as one kernel. Proposals may overlap. */
-  void (*propose)(const struct tenon_graph* graph, size_t count, const size_t* nodes);
-  void* host_data;
-} tenon_graph;
-
-/* Each proposal that can run as one step becomes a node with those parts. Its inputs are the values
- * that the parts read from outside, in order of first use, and its outputs those that are needed
- * outside, in order of making. The creator is asked about it as about any node, and the proposals
- * that save most against their parts are taken. */
-typedef struct tenon_subgraph {
-  size_t struct_size;
-  /* Free of side effects. Any thread. */
-  tenon_status (*find)(void* user_data, const tenon_graph* graph, tenon_error* error);
-} tenon_subgraph;
-
-/* ---- Extension: store (the host's) ----------------------------------------------------------- */
-
-#define TENON_EXTENSION_STORE "tenon.store/1"
-
-/* Keeps what is costly to make. The host adds the plugin, its version and the device to each key,
- * and may forget an entry at any time. Any thread. */
-typedef struct tenon_store {
-  size_t struct_size;
-  /* The bytes under `key`, aligned to 64 and valid while the model lives; NULL if there are none.
-   */
-  const void* (*find)(const tenon_environment* environment, const char* key, size_t* size);
-  /* Copies the bytes. */
-  void (*put)(const tenon_environment* environment, const char* key, const void* bytes,
-              size_t size);
-} tenon_store;
-
-/* ---- Extension: device (a backend's) --------------------------------------------------------- */
-
-#define TENON_EXTENSION_DEVICE "tenon.device/1"
-
-typedef struct tenon_device_info {
-  size_t struct_size;
-  void* device;
-  char description[256]; /* the device and its driver; part of the store's keys */
-  /* A power of two up to 64. The offset of every tensor that is not strided is a multiple of it. */
-  size_t alignment;
-} tenon_device_info;
-
-/* Gives a backend memory of its own. The host keeps an arena there and places the copies. Every
- * operand of the backend's kernels is in that memory, except that shaping inputs are seen only by
- * `resize`, on the host. `run` enqueues and need not wait. Ops that are TENON_DATA_DEPENDENT must
- * wait for their shapes. A queue runs its work in order, and is used by one thread at a time. */
-typedef struct tenon_device {
-  size_t struct_size;
-  /* Once a model, before any creator is asked; the options say which device. Any thread. */
-  tenon_status (*open)(void* user_data, const tenon_environment* environment,
-                       tenon_device_info* info, tenon_error* error);
-  /* After the model's kernels, queues and memory are gone. */
-  void (*close)(void* device);
-
-  /* `size` is not 0. Work that is already enqueued may still use what is released. Any thread. */
-  tenon_status (*allocate)(void* device, size_t size, void** memory, tenon_error* error);
-  void (*release)(void* device, void* memory);
-
-  tenon_status (*create_queue)(void* device, void** queue, tenon_error* error);
-  void (*destroy_queue)(void* queue);
-  /* These two only enqueue. The host leaves its bytes alone until `finish` has returned. */
-  tenon_status (*upload)(void* queue, const void* source, void* memory, size_t offset, size_t size,
-                         tenon_error* error);
-  tenon_status (*download)(void* queue, void* memory, size_t offset, void* target, size_t size,
-                           tenon_error* error);
-  /* Waits for all that is enqueued, and reports what went wrong there, such as an index out of
-   * range. The queue is usable afterwards in either case. */
-  tenon_status (*finish)(void* queue, tenon_error* error);
-
-  /* Optional, as a pair: the device's own time for what is enqueued between the two calls. The
-   * queue is idle at the first, and the second waits for it. */
-  tenon_status (*start_timer)(void* queue, tenon_error* error);
-  tenon_status (*stop_timer)(void* queue, double* seconds, tenon_error* error);
-} tenon_device;
 
 /* ---- Custom ops ------------------------------------------------------------------------------ */
 
@@ -561,6 +488,9 @@ typedef struct tenon_backend {
   /* The keys that users may set as `--option NAME.KEY=VALUE`, with commas between; NULL for none.
    */
   const char* options;
+  /* The narrowest float type in which it may compute an op of a wider one, as an accelerator that
+   * has only float16 does; 0 if it never does. `tenon check-plugin` sets its tolerance by this. */
+  tenon_dtype precision;
 } tenon_backend;
 
 typedef struct tenon_plugin_info {
@@ -585,6 +515,8 @@ typedef struct tenon_host {
                               const tenon_creator* creator);
   tenon_status (*define_op)(const struct tenon_host* host, const tenon_op* op);
   void* host_data;
+  /* The host's table for an extension that registers something, or NULL. */
+  const void* (*extension)(const struct tenon_host* host, const char* name);
 } tenon_host;
 
 /* The one symbol that a plugin exports. It only registers, and is called once a process; the

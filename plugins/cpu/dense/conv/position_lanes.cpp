@@ -12,7 +12,7 @@ namespace {
 constexpr int64_t small_strip_floats = 4096;
 
 /// Rows are indices on the strip axis, and columns are output channels.
-gemm::Grid cut_into_tasks(const ConvShape& shape, int64_t threads) {
+gemm::Grid cut_positions(const ConvShape& shape, int64_t threads) {
   const sdk::WindowAxis& axis = shape.axes[shape.strip_axis];
   gemm::Grid grid{shape.images * shape.groups,
                   {axis.output, shape.slice_positions == 1 ? gemm::panel_width() : 1},
@@ -37,7 +37,7 @@ class PositionLanes final : public ConvAlgorithm {
       : is_depthwise_(shape.in_channels == 1 && shape.groups > 1),
         plane_(shape.output_plane),
         slice_positions_(shape.slice_positions),
-        grid_(cut_into_tasks(shape, threads)),
+        grid_(cut_positions(shape, threads)),
         strip_(shape, grid_.rows.longest(), true) {
     const int64_t lanes = common::vector_lanes();
     const int64_t length = strip_.line_length();

@@ -18,7 +18,7 @@
 //   };
 #pragma once
 
-#include <tenon/plugin.h>
+#include <tenon/ext/device.h>
 #include <tenon/sdk/environment.hpp>
 
 #include <string_view>

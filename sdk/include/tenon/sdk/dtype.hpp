@@ -35,9 +35,30 @@ inline constexpr std::array<DTypeInfo, 13> dtypes = {{
     {TENON_UINT64, "uint64", 64, false},
 }};
 
+/// These are only stored and converted, and have no C++ type.
+inline constexpr std::array<DTypeInfo, 10> narrow_dtypes = {{
+    {TENON_INT4, "int4", 4, false},
+    {TENON_UINT4, "uint4", 4, false},
+    {TENON_INT2, "int2", 2, false},
+    {TENON_UINT2, "uint2", 2, false},
+    {TENON_FLOAT8_E4M3FN, "float8e4m3fn", 8, true},
+    {TENON_FLOAT8_E4M3FNUZ, "float8e4m3fnuz", 8, true},
+    {TENON_FLOAT8_E5M2, "float8e5m2", 8, true},
+    {TENON_FLOAT8_E5M2FNUZ, "float8e5m2fnuz", 8, true},
+    {TENON_FLOAT8_E8M0, "float8e8m0", 8, true},
+    {TENON_FLOAT4_E2M1, "float4e2m1", 4, true},
+}};
+
+constexpr bool is_narrow(tenon_dtype dtype) {
+  return dtype >= TENON_FLOAT8_E4M3FN && dtype <= TENON_INT2;
+}
+
 /// For a number that is no dtype, the size is 0 bits.
 constexpr DTypeInfo dtype_info(tenon_dtype dtype) {
   for (const DTypeInfo& info : dtypes) {
+    if (info.dtype == dtype) return info;
+  }
+  for (const DTypeInfo& info : narrow_dtypes) {
     if (info.dtype == dtype) return info;
   }
   return {dtype, dtype == TENON_DTYPE_ANY ? "any" : "unknown", 0, false};

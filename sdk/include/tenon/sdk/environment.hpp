@@ -1,4 +1,4 @@
-// What the host lends to a kernel: threads, the log, options, the store and the device.
+// What the host lends to a kernel: threads, the log, options and the device.
 #pragma once
 
 #include <tenon/plugin.h>
@@ -16,6 +16,7 @@ class Environment {
  public:
   explicit Environment(const tenon_environment& raw) : raw_(&raw) {}
 
+  const tenon_environment& abi() const { return *raw_; }
   size_t thread_count() const { return raw_->thread_count; }
 
   void log(tenon_log_level level, const std::string& line) const {
@@ -32,18 +33,6 @@ class Environment {
   template <class Device>
   Device& device() const {
     return *static_cast<Device*>(raw_->device);
-  }
-
-  /// What the store has under a key, valid while the model lives; empty if it has nothing.
-  std::span<const std::byte> recall(const std::string& key) const {
-    size_t size = 0;
-    const void* bytes = store() == nullptr ? nullptr : store()->find(raw_, key.c_str(), &size);
-    return {static_cast<const std::byte*>(bytes), size};
-  }
-
-  /// Copies bytes into the store, which may keep them for later processes.
-  void remember(const std::string& key, std::span<const std::byte> bytes) const {
-    if (store() != nullptr) store()->put(raw_, key.c_str(), bytes.data(), bytes.size());
   }
 
   /// Calls `body(task, worker)` for each task below `count`; `worker` is below thread_count() and
@@ -78,10 +67,6 @@ class Environment {
   }
 
  private:
-  const tenon_store* store() const {
-    return static_cast<const tenon_store*>(raw_->extension(raw_, TENON_EXTENSION_STORE));
-  }
-
   /// More ranges than threads let an early thread take over from a late one.
   static constexpr size_t ranges_per_thread = 4;
 

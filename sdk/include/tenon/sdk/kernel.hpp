@@ -5,6 +5,7 @@
 //   struct Kernel {
 //     static constexpr const char* name = "conv-direct";   // for reports
 //     static constexpr bool takes_epilogue = true;
+//     static constexpr bool takes_quantised = true;
 //     static void accept(const Node&, Offer&);
 //     Kernel(const Node&);  or  Kernel(const Node&, const Environment&);   // once a model
 //     State resize(ResizeContext&) const;                  // once a plan; may return void
@@ -17,6 +18,8 @@
 //   };
 #pragma once
 
+#include <tenon/ext/subgraph.h>
+#include <tenon/ext/tune.h>
 #include <tenon/plugin.h>
 #include <tenon/sdk/context.hpp>
 
@@ -142,6 +145,9 @@ tenon_creator make_creator(const char* op, tenon_dtype dtype, tenon_format forma
   if constexpr (requires { *Kernel::name; }) creator.name = Kernel::name;
   if constexpr (requires { Kernel::takes_epilogue; }) {
     creator.flags = Kernel::takes_epilogue ? TENON_CREATOR_EPILOGUE : 0;
+  }
+  if constexpr (requires { Kernel::takes_quantised; }) {
+    creator.flags |= Kernel::takes_quantised ? TENON_CREATOR_QUANTISED : 0;
   }
   if constexpr (requires { &Kernel::accept; }) creator.accept = Thunks::accept;
   if constexpr (detail::Resizes<Kernel>) creator.resize = Thunks::resize;

@@ -1,6 +1,7 @@
 // A view of the node that a creator is asked about, and the offer with which it answers.
 #pragma once
 
+#include <tenon/ext/subgraph.h>
 #include <tenon/plugin.h>
 #include <tenon/sdk/tensor.hpp>
 
@@ -21,6 +22,8 @@ class Operand {
   explicit Operand(const tenon_operand& raw) : raw_(&raw) {}
 
   tenon_dtype dtype() const { return raw_->dtype; }
+  /// Null if the elements stand for themselves.
+  const tenon_quantisation* quantisation() const { return raw_->quantisation; }
   tenon_format format() const { return raw_->format; }
   bool is_constant() const { return raw_->is_constant != 0; }
   /// Equal wherever one value appears in the nodes of one call.
@@ -41,6 +44,7 @@ class Node {
  public:
   explicit Node(const tenon_node& raw) : raw_(&raw) {}
 
+  const tenon_node& abi() const { return *raw_; }
   std::string_view op() const { return raw_->op; }
   std::string_view name() const { return raw_->name; }
 
@@ -67,9 +71,18 @@ class Node {
       fail(TENON_ERROR_UNSUPPORTED, "input ", i, " is not a ", dtype_name(dtype_of<T>),
            " constant");
     }
+    return {reinterpret_cast<const T*>(constant_bytes(i).data()),
+            static_cast<size_t>(product(operand.dims()))};
+  }
+
+  /// The same, of any dtype.
+  std::span<const std::byte> constant_bytes(size_t i) const {
+    const Operand operand = input(i);
+    if (!operand.is_constant()) fail(TENON_ERROR_UNSUPPORTED, "input ", i, " is not a constant");
     const void* data = raw_->constant(raw_, i);
     if (data == nullptr) throw std::bad_alloc();
-    return {static_cast<const T*>(data), static_cast<size_t>(product(operand.dims()))};
+    return {static_cast<const std::byte*>(data),
+            byte_size(operand.dtype(), static_cast<size_t>(product(operand.dims())))};
   }
 
   /// Elementwise's expression, or another op's epilogue; empty if it has none.

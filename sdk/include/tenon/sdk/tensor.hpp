@@ -64,6 +64,7 @@ class Tensor {
  public:
   explicit Tensor(const tenon_tensor& raw) : raw_(&raw) {}
 
+  const tenon_tensor& abi() const { return *raw_; }
   tenon_dtype dtype() const { return raw_->dtype; }
   tenon_format format() const { return raw_->format; }
   size_t rank() const { return static_cast<size_t>(raw_->rank); }

@@ -1,9 +1,9 @@
 // Picks among a kernel's candidates: from the store, or else by timing them.
-#include "core/runtime/tuner.hpp"
+#include "core/runtime/prepare/tuner.hpp"
 
 #include "core/registry/node_view.hpp"
 #include "core/runtime/host.hpp"
-#include "core/runtime/rehearsal.hpp"
+#include "core/runtime/prepare/rehearsal.hpp"
 #include "core/schedule/assignment.hpp"
 
 namespace tenon::core {

@@ -1,5 +1,5 @@
 // Computes a step on the spot, into tensors of its own.
-#include "core/runtime/shape_arithmetic.hpp"
+#include "core/runtime/plan/shape_arithmetic.hpp"
 
 #include <boost/container/small_vector.hpp>
 
@@ -8,7 +8,7 @@
 #include "core/graph/memory.hpp"
 #include "core/ops/op.hpp"
 #include "core/raster/algebra.hpp"
-#include "core/runtime/raster_view.hpp"
+#include "core/runtime/plan/raster_view.hpp"
 
 namespace tenon::core {
 namespace {

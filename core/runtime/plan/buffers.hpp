@@ -2,7 +2,7 @@
 // end where it goes.
 #pragma once
 
-#include "core/runtime/stage.hpp"
+#include "core/runtime/plan/stage.hpp"
 
 namespace tenon::core {
 

@@ -5,7 +5,7 @@
 
 #include "core/runtime/binding.hpp"
 #include "core/runtime/device.hpp"
-#include "core/runtime/program.hpp"
+#include "core/runtime/prepare/program.hpp"
 
 namespace tenon::core {
 

@@ -1,12 +1,12 @@
 // A model's way from its file to its program.
-#include "core/runtime/model.hpp"
+#include "core/runtime/prepare/model.hpp"
 
 #include "core/passes/precision.hpp"
 #include "core/passes/simplify.hpp"
 #include "core/registry/registry.hpp"
-#include "core/runtime/fold.hpp"
 #include "core/runtime/frame.hpp"
 #include "core/runtime/host.hpp"
+#include "core/runtime/prepare/fold.hpp"
 #include "core/schedule/schedule.hpp"
 
 namespace tenon::core {

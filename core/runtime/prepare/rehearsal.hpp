@@ -4,7 +4,7 @@
 #include <list>
 
 #include "core/runtime/device.hpp"
-#include "core/runtime/kernel.hpp"
+#include "core/runtime/prepare/kernel.hpp"
 
 namespace tenon::core {
 

@@ -1,7 +1,7 @@
 // Plans data movement so that as little as possible is moved.
 #pragma once
 
-#include "core/runtime/stage_builder.hpp"
+#include "core/runtime/plan/stage_builder.hpp"
 
 namespace tenon::core {
 

@@ -1,9 +1,9 @@
 // Finds the plan that fits a run's shapes.
-#include "core/runtime/plan_cache.hpp"
+#include "core/runtime/plan/plan_cache.hpp"
 
 #include <algorithm>
 
-#include "core/runtime/stage.hpp"
+#include "core/runtime/plan/stage.hpp"
 
 namespace tenon::core {
 

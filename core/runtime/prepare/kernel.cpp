@@ -1,5 +1,5 @@
 // Calls a creator's functions and turns their failures into exceptions.
-#include "core/runtime/kernel.hpp"
+#include "core/runtime/prepare/kernel.hpp"
 
 #include "core/registry/node_view.hpp"
 #include "core/runtime/host.hpp"

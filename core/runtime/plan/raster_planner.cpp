@@ -1,5 +1,5 @@
 // Composes regions, and picks among an alias, writing in place, and the ways of copying.
-#include "core/runtime/raster_planner.hpp"
+#include "core/runtime/plan/raster_planner.hpp"
 
 #include <tenon/sdk/tensor.hpp>
 
@@ -9,7 +9,7 @@
 #include "core/error.hpp"
 #include "core/raster/algebra.hpp"
 #include "core/raster/formats.hpp"
-#include "core/runtime/raster_view.hpp"
+#include "core/runtime/plan/raster_view.hpp"
 
 namespace tenon::core {
 namespace {

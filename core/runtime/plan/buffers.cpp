@@ -1,5 +1,5 @@
 // Nests buffers and packs them into the arena.
-#include "core/runtime/buffers.hpp"
+#include "core/runtime/plan/buffers.hpp"
 
 #include <algorithm>
 

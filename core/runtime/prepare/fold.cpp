@@ -1,5 +1,5 @@
 // Decides what is worth folding, and folds it.
-#include "core/runtime/fold.hpp"
+#include "core/runtime/prepare/fold.hpp"
 
 #include "core/graph/bodies.hpp"
 #include "core/ops/op.hpp"

@@ -1,5 +1,5 @@
 // Makes a node's operands, and samples its kernel as a real run would meet it.
-#include "core/runtime/rehearsal.hpp"
+#include "core/runtime/prepare/rehearsal.hpp"
 
 #include <algorithm>
 #include <chrono>

@@ -3,8 +3,8 @@
 
 #include "core/graph/memory.hpp"
 #include "core/options.hpp"
-#include "core/runtime/kernel.hpp"
-#include "core/runtime/plan_cache.hpp"
+#include "core/runtime/plan/plan_cache.hpp"
+#include "core/runtime/prepare/kernel.hpp"
 #include "core/schedule/assignment.hpp"
 
 namespace tenon::core {

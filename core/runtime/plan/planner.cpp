@@ -3,8 +3,8 @@
 
 #include "core/graph/infer.hpp"
 #include "core/ops/op.hpp"
-#include "core/runtime/raster_planner.hpp"
-#include "core/runtime/shape_arithmetic.hpp"
+#include "core/runtime/plan/raster_planner.hpp"
+#include "core/runtime/plan/shape_arithmetic.hpp"
 
 namespace tenon::core {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "core/import/import.hpp"
 #include "core/options.hpp"
-#include "core/runtime/stage.hpp"
+#include "core/runtime/plan/stage.hpp"
 
 namespace tenon::core {
 

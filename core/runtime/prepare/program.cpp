@@ -1,6 +1,6 @@
 // Flattens a graph into steps, prepares their kernels, and frees the weights that those have
 // packed.
-#include "core/runtime/program.hpp"
+#include "core/runtime/prepare/program.hpp"
 
 #include <cstring>
 #include <unordered_map>
@@ -11,7 +11,7 @@
 #include "core/registry/plugin.hpp"
 #include "core/runtime/device.hpp"
 #include "core/runtime/host_steps.hpp"
-#include "core/runtime/tuner.hpp"
+#include "core/runtime/prepare/tuner.hpp"
 
 namespace tenon::core {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/ops/rule_context.hpp"
-#include "core/runtime/program.hpp"
+#include "core/runtime/prepare/program.hpp"
 
 namespace tenon::core {
 

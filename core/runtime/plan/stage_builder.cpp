@@ -1,5 +1,5 @@
 // Turns items into the stage's tensors and tasks.
-#include "core/runtime/stage_builder.hpp"
+#include "core/runtime/plan/stage_builder.hpp"
 
 #include <boost/container/small_vector.hpp>
 

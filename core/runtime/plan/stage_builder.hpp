@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "core/raster/region.hpp"
-#include "core/runtime/buffers.hpp"
+#include "core/runtime/plan/buffers.hpp"
 
 namespace tenon::core {
 
