@@ -1,0 +1,7 @@
+"""Each kind of user gets from nothing to working by the commands of their page in docs/."""
+
+from support.journeys import follow
+
+
+def test_a_plugin_author(installed, tmp_path):
+    follow("plugins.md", installed, tmp_path)
