@@ -1,5 +1,7 @@
 // Drops the reshapes to a matrix and back around a Gemm or a MatMul, so that what follows the
 // product can become its epilogue.
+#include <algorithm>
+
 #include "core/passes/rules.hpp"
 
 namespace tenon::core {
@@ -18,6 +20,20 @@ bool treats_rows_alike(const Node& product) {
                    bias->facts.shape == Shape{product.outputs[0]->facts.shape.back()});
 }
 
+/// The value in a shape that differs from its own, if at all, by merging its last axes; else null.
+ValuePtr as_rows(Rewriter& rewriter, const ValuePtr& value, const Shape& shape) {
+  const Shape& own = value->facts.shape;
+  if (own == shape) return value;
+  if (own.size() < shape.size() || !shape.back().known() || shape.back() == 0 ||
+      !std::equal(shape.begin(), shape.end() - 1, own.begin()) ||
+      product(own, shape.size() - 1) != shape.back()) {
+    return nullptr;
+  }
+  Dims request(shape.size(), 0);  // a 0 copies the dimension
+  request.back() = shape.back().value();
+  return rewriter.add("Reshape", {value, Builder::integers(request)});
+}
+
 }  // namespace
 
 Replacement unflatten_product(Rewriter& rewriter, Node& node) {
@@ -30,13 +46,16 @@ Replacement unflatten_product(Rewriter& rewriter, Node& node) {
   if (flattening == nullptr || !(flattening->is("Reshape") || flattening->is("Flatten"))) {
     return std::nullopt;
   }
-  const ValuePtr rows = flattening->inputs[0];
-  Shape shape = rows->facts.shape;
-  if (shape.empty() || shape.back() != found->inputs[0]->facts.shape.back()) return std::nullopt;
-  shape.back() = node.inputs[0]->facts.shape.back();
-  if (shape != node.outputs[0]->facts.shape) return std::nullopt;
-
+  const Shape& result_shape = node.outputs[0]->facts.shape;
+  if (result_shape.empty() || result_shape.back() != node.inputs[0]->facts.shape.back()) {
+    return std::nullopt;
+  }
   const Node product = *found;
+  Shape shape = result_shape;
+  shape.back() = product.inputs[0]->facts.shape.back();
+  const ValuePtr rows = as_rows(rewriter, ValuePtr(flattening->inputs[0]), shape);
+  if (!rows) return std::nullopt;
+
   const bool transposes = product.attributes.flag(product.is("Gemm") ? "transB" : "transpose_b");
   rewriter.set_origin(product.name, product.sources);
   const ValuePtr result =

@@ -21,6 +21,11 @@ Replacement gather_as_slice(Rewriter& rewriter, Node& node);
 Rewriter::Rule read_dimensions_at_source();
 Rewriter::Rule merge_repeats();
 
+Replacement merge_transposes(Rewriter& rewriter, Node& node);
+Replacement recognise_attention(Rewriter& rewriter, Node& node);
+/// Looks through the graph first, and serves one walk of it.
+Rewriter::Rule merge_projections(const Graph& graph);
+
 Replacement unflatten_product(Rewriter& rewriter, Node& node);
 Replacement scale_after_product(Rewriter& rewriter, Node& node);
 Replacement fold_channel_affine(Rewriter& rewriter, Node& node);

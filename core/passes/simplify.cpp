@@ -41,8 +41,10 @@ void simplify(Graph& graph, Workspace& workspace) {
   drop_dead_nodes(graph);
   propagate(graph, workspace);
   Rewriter::apply(graph, workspace, read_dimensions_at_source());
+  Rewriter::apply(graph, workspace, first_of({recognise_attention, merge_transposes}));
   Rewriter::apply(graph, workspace, first_of({drop_unused_captures, merge_repeats()}));
   Rewriter::apply(graph, workspace, first_of({unflatten_product, scale_after_product}));
+  Rewriter::apply(graph, workspace, merge_projections(graph));
   Rewriter::apply(graph, workspace,
                   first_of({recognise_gelu, recognise_norm, fold_channel_affine, fold_zero_pad,
                             fold_transpose}));

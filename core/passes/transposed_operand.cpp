@@ -2,8 +2,8 @@
 // of its innermost axis.
 #include <algorithm>
 
-#include "core/ops/rule_context.hpp"
 #include "core/passes/rules.hpp"
+#include "core/passes/transposes.hpp"
 
 namespace tenon::core {
 
@@ -12,12 +12,7 @@ Replacement fold_transpose(Rewriter& rewriter, Node& node) {
   const Node* transpose = rewriter.producer(node.inputs[1], "Transpose");
   const size_t rank = node.inputs[1]->facts.shape.size();
   if (transpose == nullptr || rank < 2 || !transpose->inputs[0]->facts.ranked) return std::nullopt;
-  const Dims& given = transpose->attributes.integers("perm");
-  Dims order(rank);
-  for (size_t axis = 0; axis < rank; ++axis) {
-    const size_t from = given.empty() ? rank - 1 - axis : normalise_axis(given[axis], rank);
-    order[axis] = static_cast<int64_t>(from);
-  }
+  Dims order = order_of(*transpose);
   std::swap(order[rank - 2], order[rank - 1]);
   const bool moves_nothing = std::is_sorted(order.begin(), order.end());
   const bool keeps_rows = order.back() == std::ssize(order) - 1;

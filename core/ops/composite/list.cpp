@@ -10,6 +10,7 @@ void add_composite_ops(Ops& ops) {
   add_geometry_ops(ops);
   add_einsum_ops(ops);
   add_attention_ops(ops);
+  add_scaled_attention_ops(ops);
   add_linear_attention_ops(ops);
   add_loss_ops(ops);
   add_signal_ops(ops);

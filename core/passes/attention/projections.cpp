@@ -1,0 +1,182 @@
+// Merges the products that make attention's queries, keys and values from one input.
+//
+// The input is then read and packed once, and a GPU has one launch in place of three. The parts of
+// the result are only split into heads, so they are read where they lie.
+#include <algorithm>
+#include <map>
+
+#include "core/ops/op.hpp"
+#include "core/passes/constants.hpp"
+#include "core/passes/rules.hpp"
+
+namespace tenon::core {
+namespace {
+
+/// (input weight + bias) * factor
+struct Projection {
+  int64_t width() const { return weight->facts.shape[is_transposed ? 0 : 1].value(); }
+
+  ValuePtr weight;
+  bool is_transposed;
+  ValuePtr bias;    // may be null
+  ValuePtr factor;  // may be null
+  ValuePtr result;
+};
+
+/// The projections of one input.
+struct Family {
+  ValuePtr input;
+  std::vector<Projection> members;
+  Values parts;  // of the merged result, once it is made
+};
+
+using Readers = std::unordered_map<const Value*, std::vector<const Node*>>;
+
+/// A graph's output is read by a null.
+Readers find_readers(const Graph& graph) {
+  Readers readers;
+  for (const Node& node : graph.nodes) {
+    for (const ValuePtr& input : node.inputs) {
+      if (input && !node.op->reads_only_shapes) readers[input.get()].push_back(&node);
+    }
+  }
+  for (const ValuePtr& output : graph.outputs) readers[output.get()].push_back(nullptr);
+  return readers;
+}
+
+const Node* only_reader(const Readers& readers, const ValuePtr& value, std::string_view op) {
+  const auto found = readers.find(value.get());
+  if (found == readers.end() || found->second.size() != 1) return nullptr;
+  const Node* reader = found->second[0];
+  return reader != nullptr && reader->is(op) ? reader : nullptr;
+}
+
+/// If `op` of `result` and a constant of this shape is all that reads it, moves `result` past that
+/// and gives the constant.
+ValuePtr follow(const Readers& readers, ValuePtr& result, std::string_view op, const Shape& shape) {
+  const Node* reader = only_reader(readers, result, op);
+  if (reader == nullptr) return nullptr;
+  const ValuePtr& other = reader->inputs[reader->inputs[0] == result ? 1 : 0];
+  if (!other->constant() || other->facts.shape != shape) return nullptr;
+  result = reader->outputs[0];
+  return other;
+}
+
+std::optional<Projection> as_projection(const Node& node, const Readers& readers) {
+  if (!node.is("MatMul") || node.inputs[0]->facts.shape.size() < 2) return std::nullopt;
+  const ValuePtr& weight = node.inputs[1];
+  if (!weight->constant() || weight->facts.rank() != 2 || !sdk::is_float(weight->dtype())) {
+    return std::nullopt;
+  }
+  Projection projection{weight, node.attributes.flag("transpose_b"), {}, {}, node.outputs[0]};
+  projection.bias = follow(readers, projection.result, "Add", {projection.width()});
+  if (weight->dtype() == TENON_FLOAT32) {
+    projection.factor = follow(readers, projection.result, "Mul", {});
+  }
+  const Node* split = only_reader(readers, projection.result, "Reshape");
+  const size_t rank = projection.result->facts.rank();
+  if (split == nullptr || split->outputs[0]->facts.shape.size() <= rank) return std::nullopt;
+  if (projection.factor && !is_finite_constant(projection.factor)) return std::nullopt;
+  return projection;
+}
+
+class ProjectionMerger {
+ public:
+  explicit ProjectionMerger(const Graph& graph) { survey(graph); }
+
+  Replacement operator()(Rewriter& rewriter, Node& node) {
+    const auto found = places_.find(node.outputs[0]);
+    if (found == places_.end()) return std::nullopt;
+    const auto [family, index] = std::move(found->second);
+    places_.erase(found);
+    if (family->parts.empty()) merge(rewriter, *family);
+    return Values{family->parts[index]};
+  }
+
+ private:
+  struct Merged {
+    ValuePtr weight;
+    ValuePtr bias;
+  };
+
+  void survey(const Graph& graph) {
+    const Readers readers = find_readers(graph);
+    std::map<std::pair<const Value*, bool>, Family> families;
+    for (const Node& node : graph.nodes) {
+      for (const Graph& body : node.bodies) survey(body);
+      if (std::optional<Projection> projection = as_projection(node, readers)) {
+        Family& family = families[{node.inputs[0].get(), projection->is_transposed}];
+        family.input = node.inputs[0];
+        family.members.push_back(std::move(*projection));
+      }
+    }
+    for (auto& [key, family] : families) {
+      if (family.members.size() < 2) continue;
+      const auto shared = std::make_shared<Family>(std::move(family));
+      for (size_t i = 0; i < shared->members.size(); ++i) {
+        places_[shared->members[i].result] = {shared, i};
+      }
+    }
+  }
+
+  static Merged join(Rewriter& rewriter, const std::vector<Projection>& members) {
+    Values weights;
+    Values biases;
+    bool has_bias = false;
+    for (const Projection& member : members) {
+      const auto scaled = [&](const ValuePtr& value) {
+        return member.factor ? rewriter.add("Mul", {value, member.factor}) : value;
+      };
+      const TensorPtr zeros =
+          Tensor::of_reals(member.weight->dtype(), {member.width()}, std::array{0.0});
+      weights.push_back(scaled(member.weight));
+      biases.push_back(member.bias ? scaled(member.bias) : make_constant(zeros));
+      has_bias = has_bias || member.bias;
+    }
+    return {rewriter.add("Concat", weights, {{"axis", members[0].is_transposed ? 0 : 1}}),
+            has_bias ? rewriter.add("Concat", biases, {{"axis", 0}}) : nullptr};
+  }
+
+  void merge(Rewriter& rewriter, Family& family) {
+    Dims widths;
+    std::vector<std::weak_ptr<Value>> sources;
+    for (const Projection& member : family.members) {
+      widths.push_back(member.width());
+      sources.insert(sources.end(), {member.weight, member.bias, member.factor});
+    }
+    rewriter.set_origin(family.members[0].result->name, "MatMul");
+    Merged& merged = merged_[sources];
+    if (!merged.weight || !merged.weight->constant()) merged = join(rewriter, family.members);
+    ValuePtr result = rewriter.add("MatMul", {family.input, merged.weight},
+                                   {{"transpose_b", family.members[0].is_transposed}});
+    if (merged.bias) {
+      rewriter.set_origin(family.members[0].result->name, "Add");
+      result = rewriter.add("Add", {result, merged.bias});
+    }
+    rewriter.set_origin(family.members[0].result->name, "Split");
+    family.parts = rewriter.add_many("Split", {result, Builder::integers(widths)}, {{"axis", -1}},
+                                     widths.size());
+    for (const Projection& member : family.members) member.weight->constant()->release_pages();
+  }
+
+  struct BySources {
+    using Sources = std::vector<std::weak_ptr<Value>>;
+    bool operator()(const Sources& a, const Sources& b) const {
+      return std::lexicographical_compare(a.begin(), a.end(), b.begin(), b.end(),
+                                          std::owner_less<>());
+    }
+  };
+
+  /// By a projection's result: its family, and its number there.
+  std::unordered_map<ValuePtr, std::pair<std::shared_ptr<Family>, size_t>> places_;
+  /// Layers that share their weights share the merged ones.
+  std::map<BySources::Sources, Merged, BySources> merged_;
+};
+
+}  // namespace
+
+Rewriter::Rule merge_projections(const Graph& graph) {
+  return ProjectionMerger(graph);
+}
+
+}  // namespace tenon::core

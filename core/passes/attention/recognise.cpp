@@ -1,0 +1,162 @@
+// Recognises ScaledAttention at the product of its weights and values.
+#include <algorithm>
+
+#include "core/passes/attention/weights.hpp"
+#include "core/passes/rules.hpp"
+#include "core/passes/transposes.hpp"
+
+namespace tenon::core {
+namespace {
+
+const Shape& shape_of(const ValuePtr& value) {
+  return value->facts.shape;
+}
+
+/// Input 0 of the node that made a value, if that is one of these ops; else null.
+ValuePtr read_by(Rewriter& rewriter, const ValuePtr& value,
+                 std::initializer_list<std::string_view> ops) {
+  const Node* node = value ? rewriter.producer(value) : nullptr;
+  const auto is_it = [&](std::string_view op) { return node->is(op); };
+  return node != nullptr && std::any_of(ops.begin(), ops.end(), is_it) ? node->inputs[0] : nullptr;
+}
+
+/// From [..., size, keys] to [..., keys, size]. PyTorch swaps the two with the others merged.
+ValuePtr unswapped_keys(Rewriter& rewriter, const ValuePtr& swapped) {
+  Shape shape = shape_of(swapped);
+  std::swap(shape.back(), shape.end()[-2]);
+  const ValuePtr merged_swapped = read_by(rewriter, swapped, {"Reshape"});
+  const ValuePtr merged = read_by(rewriter, merged_swapped, {"Transpose"});
+  ValuePtr keys = read_by(rewriter, merged, {"Reshape"});
+  if (keys && shape_of(keys) == shape && shape_of(merged).size() == 3 &&
+      std::equal(shape.end() - 2, shape.end(), shape_of(merged).end() - 2) &&
+      order_of(*rewriter.producer(merged_swapped)) == Dims{0, 2, 1}) {
+    return keys;
+  }
+  return add_transpose(rewriter, swapped, shape.size() == 3 ? Dims{0, 2, 1} : Dims{0, 1, 3, 2});
+}
+
+/// Keys or values before each head was repeated for its group of queries; else null.
+ValuePtr before_repeating(Rewriter& rewriter, const ValuePtr& value) {
+  const ValuePtr repeated = read_by(rewriter, value, {"Reshape"});
+  const ValuePtr spaced = read_by(rewriter, repeated, {"Expand"});
+  ValuePtr groups = read_by(rewriter, spaced, {"Unsqueeze", "Reshape"});
+  if (!groups || shape_of(groups).size() != 4 || shape_of(repeated).size() != 5) return nullptr;
+  const Shape& from = shape_of(groups);
+  const Dim repeats = shape_of(repeated)[2];
+  const bool fits = from[1].known() &&
+                    shape_of(spaced) == Shape{from[0], from[1], 1, from[2], from[3]} &&
+                    shape_of(repeated) == Shape{from[0], from[1], repeats, from[2], from[3]} &&
+                    shape_of(value) == Shape{from[0], from[1] * repeats, from[2], from[3]};
+  return fits ? groups : nullptr;
+}
+
+ValuePtr with_new_axes(Rewriter& rewriter, const ValuePtr& value, const Dims& axes) {
+  return rewriter.add("Unsqueeze", {value, Builder::integers(axes)});
+}
+
+/// From [batch * heads, length, size] to [batch, heads, length, size].
+ValuePtr with_heads(Rewriter& rewriter, const ValuePtr& value, int64_t heads) {
+  if (heads == 0) return with_new_axes(rewriter, value, {1});
+  const ValuePtr matrix = rewriter.add("Shape", {value}, {{"start", 1}});
+  const ValuePtr shape =
+      rewriter.add("Concat", {Builder::integers({-1, heads}), matrix}, {{"axis", 0}});
+  return rewriter.add("Reshape", {value, shape});
+}
+
+ValuePtr without_heads(Rewriter& rewriter, const ValuePtr& value, int64_t heads) {
+  if (heads == 0) return rewriter.add("Squeeze", {value, Builder::integers({1})});
+  const ValuePtr matrix = rewriter.add("Shape", {value}, {{"start", 2}});
+  const ValuePtr shape = rewriter.add("Concat", {Builder::integers({-1}), matrix}, {{"axis", 0}});
+  return rewriter.add("Reshape", {value, shape});
+}
+
+/// Broadcasts one axis of a value against another's, unless that is known to change nothing.
+void match_axis(Rewriter& rewriter, ValuePtr& value, const ValuePtr& other, int64_t axis) {
+  const auto index = static_cast<size_t>(axis);
+  const Shape own = {shape_of(value)[index]};
+  if (rewriter.workspace().broadcaster.broadcast(own, {shape_of(other)[index]}) == own) return;
+  const ValuePtr length = rewriter.add("Shape", {other}, {{"start", axis}, {"end", axis + 1}});
+  const ValuePtr ones = Builder::integers(Dims(3 - index, 1));
+  const ValuePtr shape = rewriter.add("Concat", {length, ones}, {{"axis", 0}});
+  value = rewriter.add("Expand", {value, shape});
+}
+
+struct AttentionInputs {
+  /// Gives each the rank 4, from that of the products.
+  void separate_heads(Rewriter& rewriter, int64_t heads) {
+    const bool lacks_heads = shape_of(q).size() == 3;
+    const size_t mask_rank = lacks_heads && heads == 0 ? 3 : 4;
+    while (mask && shape_of(mask).size() < mask_rank) mask = with_new_axes(rewriter, mask, {0});
+    if (!lacks_heads) return;
+    for (ValuePtr* value : {&q, &k, &v}) *value = with_heads(rewriter, *value, heads);
+    if (mask && heads == 0) mask = with_heads(rewriter, mask, 0);
+  }
+
+  void group_heads(Rewriter& rewriter) {
+    const ValuePtr key_groups = before_repeating(rewriter, k);
+    const ValuePtr value_groups = before_repeating(rewriter, v);
+    if (!key_groups || !value_groups || shape_of(key_groups)[1] != shape_of(value_groups)[1])
+      return;
+    k = key_groups;
+    v = value_groups;
+  }
+
+  /// The products and the mask broadcast one another, which ScaledAttention leaves to its inputs.
+  void broadcast(Rewriter& rewriter) {
+    for (const ValuePtr& other : {k, v, mask}) {
+      if (other) match_axis(rewriter, q, other, 0);
+    }
+    if (mask) match_axis(rewriter, q, mask, 2);
+    match_axis(rewriter, k, q, 0);
+    match_axis(rewriter, v, q, 0);
+  }
+
+  ValuePtr q;
+  ValuePtr k;
+  ValuePtr v;
+  ValuePtr mask;
+};
+
+/// Whether the operands have one dtype, one rank, and heads that no other operand multiplies.
+bool suits_attention(const AttentionWeights& weights, const ValuePtr& values,
+                     const Shape& weights_shape) {
+  const Shape& q = shape_of(weights.queries);
+  const Shape& k = shape_of(weights.keys);
+  const Shape& v = shape_of(values);
+  const DType dtype = values->dtype();
+  if (dtype == TENON_FLOAT64 || weights.queries->dtype() != dtype) return false;
+  if (k.size() != q.size() || v.size() != q.size() || weights_shape.size() != q.size())
+    return false;
+  if (conflict(k.back(), v.end()[-2])) return false;
+  if (q.size() == 3) return weights.heads == 0 || (q[0] == k[0] && q[0] == v[0]);
+  return q.size() == 4 && q[1].known() && q[1] != 0 && weights_shape[1] == q[1] && k[1] == v[1] &&
+         (k[1] == q[1] || k[1] == 1);
+}
+
+}  // namespace
+
+Replacement recognise_attention(Rewriter& rewriter, Node& node) {
+  if (!node.is("MatMul") || node.attributes.flag("transpose_b")) return std::nullopt;
+  std::optional<AttentionWeights> weights = match_weights(rewriter, node.inputs[0]);
+  if (!weights || !suits_attention(*weights, node.inputs[1], shape_of(node.inputs[0]))) {
+    return std::nullopt;
+  }
+  rewriter.set_origin(node.name, "Attention");
+  AttentionInputs inputs{weights->queries, weights->keys, node.inputs[1]};
+  double scale = weights->scale * peel_factor(rewriter, inputs.q) * peel_factor(rewriter, inputs.k);
+  inputs.k = unswapped_keys(rewriter, inputs.k);
+  scale *= peel_factor(rewriter, inputs.k);
+  inputs.mask = add_mask(rewriter, *weights);
+  inputs.separate_heads(rewriter, weights->heads);
+  inputs.group_heads(rewriter);
+  inputs.broadcast(rewriter);
+
+  const ValuePtr attended =
+      rewriter.add("ScaledAttention", {inputs.q, inputs.k, inputs.v, inputs.mask},
+                   {{"scale", scale}, {"softcap", weights->softcap}});
+  const ValuePtr result = add_transpose(rewriter, attended, {0, 2, 1, 3});
+  const bool has_heads = weights->product_shape.size() == 4;
+  return Values{has_heads ? result : without_heads(rewriter, result, weights->heads)};
+}
+
+}  // namespace tenon::core
