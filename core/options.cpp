@@ -8,8 +8,6 @@
 namespace tenon::core {
 namespace {
 
-constexpr uint64_t most_threads = 1024;
-
 /// One option's text, and the ways to read it.
 struct Setting {
   [[noreturn]] void reject(std::string_view expected) const {
@@ -92,8 +90,12 @@ void Options::set(std::string_view key, std::string_view text) {
         {{"fp32", TENON_FLOAT32}, {"fp16", TENON_FLOAT16}, {"bf16", TENON_BFLOAT16}});
   } else if (key == "shape") {
     parse_shape(setting, shapes);
+  } else if (key == "plugin") {
+    plugins.files.push_back(setting.name());
   } else if (key == "plugin-dir") {
-    plugin_folders.push_back(setting.name());
+    plugins.folders.push_back(setting.name());
+  } else if (key == "discover") {
+    plugins.discover = setting.flag();
   } else if (key == "cache-dir") {
     cache_folder = text;
   } else if (key == "tune") {

@@ -4,6 +4,7 @@
 #include <tenon/ext/tune.h>
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -11,8 +12,19 @@
 
 namespace tenon::core {
 
+class Pool;
+
+inline constexpr size_t most_threads = 1024;
+
 using Log = std::function<void(tenon_log_level, const std::string&)>;
 using Progress = std::function<void(size_t done, size_t total)>;
+
+/// Where plugins come from, in this order.
+struct PluginSources {
+  std::vector<std::string> files;
+  std::vector<std::string> folders;
+  bool discover = true;  // in TENON_PLUGIN_PATH, and beside the library
+};
 
 /// tenon.h describes each under its key.
 struct Options {
@@ -22,9 +34,10 @@ struct Options {
   std::vector<std::string> backends;
   bool strict = false;
   size_t threads = 0;
+  std::shared_ptr<Pool> pool;  // null for one of the model's own
   DType precision = TENON_FLOAT32;
   std::map<std::string, Dims> shapes;
-  std::vector<std::string> plugin_folders;
+  PluginSources plugins;
   std::string cache_folder;
   tenon_tune_effort tune = TENON_TUNE_OFF;
   bool simplify = true;

@@ -12,14 +12,28 @@ namespace tenon::core {
 
 namespace fs = std::filesystem;
 
-Registry::Registry(const std::vector<std::string>& first_folders) {
-  for (const std::string& folder : first_folders) {
+Registry::Registry(const PluginSources& sources) {
+  for (const std::string& file : sources.files) admit_named(file);
+  for (const std::string& folder : sources.folders) {
     std::error_code failure;
     if (!fs::is_directory(folder, failure)) {
       fail(TENON_ERROR_FILE, "the plugin folder \"{}\" does not exist or is no folder", folder);
     }
     search(fs::absolute(folder, failure));
   }
+  if (sources.discover) discover();
+}
+
+void Registry::admit_named(const std::string& file) {
+  try {
+    std::error_code failure;
+    admit(fs::absolute(file, failure));
+  } catch (const Error& error) {
+    fail(error.status(), "the plugin \"{}\" cannot be used: {}", file, error.what());
+  }
+}
+
+void Registry::discover() {
   const char* listed = secure_getenv("TENON_PLUGIN_PATH");
   std::istringstream entries(listed == nullptr ? "" : listed);
   for (std::string folder; std::getline(entries, folder, ':');) {
@@ -97,12 +111,12 @@ void Registry::check_option(std::string_view option) const {
 }
 
 std::string Registry::describe_search() const {
-  std::string text = "Plugins were looked for in:";
+  std::string text = folders_.empty() ? "Discovery is off." : "Plugins were looked for in:";
   for (const std::string& folder : folders_) text += "\n  " + folder;
   for (const Skipped& entry : skipped_) {
     text += fmt::format("\n{} was skipped: {}", entry.path, entry.reason);
   }
-  return text + "\nName other folders with --plugin-dir or TENON_PLUGIN_PATH.";
+  return text + "\nName others with --plugin, --plugin-dir or TENON_PLUGIN_PATH.";
 }
 
 }  // namespace tenon::core

@@ -1,6 +1,7 @@
 // The backends and ops that a search of the plugin folders found.
 #pragma once
 
+#include "core/options.hpp"
 #include "core/registry/plugin.hpp"
 
 namespace tenon::core {
@@ -12,8 +13,8 @@ class Registry {
     std::string reason;
   };
 
-  /// Searches these folders, then TENON_PLUGIN_PATH, then `tenon/` beside the library.
-  explicit Registry(const std::vector<std::string>& first_folders);
+  /// A file that is named must be a plugin; one that is found in a folder may be skipped.
+  explicit Registry(const PluginSources& sources);
 
   const std::vector<std::string>& folders() const { return folders_; }
   /// In order of finding; none is opened yet.
@@ -31,6 +32,8 @@ class Registry {
   std::string describe_search() const;
 
  private:
+  void admit_named(const std::string& file);
+  void discover();
   void search(const std::string& folder);
   void admit(const std::string& path);
 

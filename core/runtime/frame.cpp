@@ -18,6 +18,12 @@ void notify(const std::function<bool(const TaskEvent&)>& observer, const TaskEve
   if (observer && !observer(event)) fail(TENON_ERROR_CANCELLED, "a callback stopped the run");
 }
 
+void stop_if_cancelled(Run& run) {
+  if (run.is_cancelled.load(std::memory_order_relaxed) && run.is_cancelled.exchange(false)) {
+    fail(TENON_ERROR_CANCELLED, "the run was cancelled");
+  }
+}
+
 void transfer(const tenon_tensor& from, const tenon_tensor& to, Queue& queue) {
   const size_t bytes = checked_byte_size(from.dtype, sdk::Tensor(from).dims());
   if (to.on_device != nullptr) {
@@ -58,6 +64,7 @@ Frame::Frame(const Program& program)
       slots_(program.slots.size()),
       cells_(program.slots.size() + program.outputs.size()),
       outputs_(program.outputs.size()),
+      destinations_(program.outputs.size()),
       latest_(program.steps.size()) {
   for (size_t i = 0; i < slots_.size(); ++i) {
     const SlotInfo& info = program.slots[i];
@@ -72,6 +79,7 @@ Frame& Frame::body(const Step& step) {
 }
 
 void Frame::run(Run& run) {
+  stop_if_cancelled(run);
   spare_inputs();
   const Step* culprit = nullptr;
   try {
@@ -87,6 +95,7 @@ void Frame::run(Run& run) {
       enter(stage);
       for (const Task& task : stage.tasks) {
         culprit = task.step;
+        stop_if_cancelled(run);
         run_task(stage, task, run);
       }
       culprit = nullptr;
@@ -141,11 +150,19 @@ void Frame::enter(const Stage& stage) {
   for (const Stage::Import& entry : stage.imports) {
     bases_.push_back({slot(entry.slot).data, slot(entry.slot).offset});
   }
-  for (const Stage::Export& entry : stage.exports) {
-    cell(entry.slot).memory.reserve(entry.bytes, entry.device);
-    bases_.push_back({cell(entry.slot).memory.data()});
-  }
+  for (const Stage::Export& entry : stage.exports) bases_.push_back(place(entry));
   for (const Stage::Result& result : stage.results) publish(stage, result);
+}
+
+Frame::Address Frame::place(const Stage::Export& entry) {
+  if (entry.output) {
+    const Destination& buffer = destinations_[*entry.output];
+    if (buffer.memory != nullptr && entry.bytes <= buffer.size)
+      return {buffer.memory, buffer.offset};
+  }
+  Memory& memory = cell(entry.slot).memory;
+  memory.reserve(entry.bytes, entry.device);
+  return {memory.data()};
 }
 
 tenon_tensor Frame::locate(const PlannedTensor& planned) const {
@@ -220,12 +237,13 @@ void Frame::shrink_output(const tenon_run_context* context, size_t output, const
   tensor.dims = real.data();
 }
 
-/// On the host, an output that is an input or a constant is copied, so that it outlives them.
+/// On the host, an output that lies in an input, a constant or another's destination is copied, so
+/// that it outlives them.
 void Frame::collect_outputs() {
   for (size_t i = 0; i < outputs_.size(); ++i) {
     const Value& value = *program_->slot(program_->outputs[i]).value;
     Binding& output = outputs_[i] = slot(program_->outputs[i]);
-    if (output.owner != nullptr || value.device != nullptr ||
+    if (output.is_owned() || destinations_[i].holds(output) || value.device != nullptr ||
         value.facts.container != Container::tensor) {
       continue;
     }

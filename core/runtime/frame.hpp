@@ -1,6 +1,7 @@
 // Runs a program, and holds the memory that it runs in.
 #pragma once
 
+#include <atomic>
 #include <functional>
 
 #include "core/runtime/plan/stage.hpp"
@@ -22,6 +23,8 @@ struct Run {
   Queues queues;
   uint64_t seed = 0;
   uint64_t draws = 0;  // of random ops so far
+  /// Set by any thread, and cleared by the run that it stops.
+  std::atomic<bool> is_cancelled = false;
 };
 
 /// One thread at a time. With shapes that it has seen, a run allocates nothing unless the program
@@ -32,8 +35,10 @@ class Frame {
 
   /// Set `data` and `dims`, or `collection`. The data may be an output of the latest run.
   Binding& input(size_t i) { return slot(program_->inputs[i]); }
+  /// Where output `i` is made, if it is a buffer of its own that fits there.
+  Destination& destination(size_t i) { return destinations_[i]; }
   void run(Run& run);
-  /// In the frame's own memory, and valid until the next run.
+  /// In its destination or the frame's own memory, and valid until the next run.
   const Binding& output(size_t i) const { return outputs_[i]; }
 
   /// Plans from the start for the inputs' shapes and runs nothing. Gives the shape of each output
@@ -55,6 +60,7 @@ class Frame {
   void spare_inputs();
   const Stage& find_stage(size_t start);
   void enter(const Stage& stage);
+  Address place(const Stage::Export& entry);
   tenon_tensor locate(const PlannedTensor& planned) const;
   void publish(const Stage& stage, const Stage::Result& result);
   void run_task(const Stage& stage, const Task& task, Run& run);
@@ -65,6 +71,7 @@ class Frame {
   std::vector<Binding> slots_;
   std::vector<Cell> cells_;  // one for each slot, then one for each output
   std::vector<Binding> outputs_;
+  std::vector<Destination> destinations_;
   std::vector<std::shared_ptr<const Stage>> latest_;  // by the step at which each starts
   std::map<const Step*, std::unique_ptr<Frame>> bodies_;
 

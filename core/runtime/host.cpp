@@ -3,7 +3,7 @@
 
 #include <tenon/ext/store.h>
 #include "core/runtime/device.hpp"
-#include "core/runtime/thread_pool.hpp"
+#include "core/runtime/threads/thread_pool.hpp"
 
 namespace tenon::core {
 namespace {
@@ -15,14 +15,22 @@ void quietly(Body body) {
   sdk::guard(&ignored, body);
 }
 
+std::shared_ptr<Pool> choose_pool(const Options& options) {
+  if (!options.pool) return std::make_shared<ThreadPool>(options.threads);
+  if (options.threads != 0 && options.threads != options.pool->thread_count()) {
+    fail(TENON_ERROR_INVALID_ARGUMENT, "the option threads is {} but the pool has {}",
+         options.threads, options.pool->thread_count());
+  }
+  return options.pool;
+}
+
 }  // namespace
 
 Host::Host(const Options& options, const std::vector<std::vector<const Backend*>>& tiers)
     : log_(options.log),
       backend_options_(options.backend_options),
       store_(options.cache_folder, options.log),
-      pool_(std::make_unique<ThreadPool>(options.threads != 0 ? options.threads
-                                                              : default_thread_count())) {
+      pool_(choose_pool(options)) {
   size_t spaces = 1;
   for (const auto& tier : tiers) {
     for (const Backend* backend : tier) lend(*backend, spaces);

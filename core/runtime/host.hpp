@@ -10,7 +10,6 @@
 namespace tenon::core {
 
 class Device;
-class ThreadPool;
 
 /// Outlives the model's kernels.
 class Host {
@@ -52,7 +51,7 @@ class Host {
   Log log_;
   std::map<std::string, std::string, std::less<>> backend_options_;
   Store store_;
-  std::unique_ptr<ThreadPool> pool_;
+  std::shared_ptr<Pool> pool_;
   std::map<const Backend*, Loan> loans_;
 };
 

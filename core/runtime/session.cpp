@@ -43,7 +43,7 @@ Session::Session(std::shared_ptr<const Model> model)
       resident_inputs_(model_->inputs().size()),
       frame_(model_->program()),
       run_{.seed = model_->seed()},
-      outputs_(model_->outputs().size()) {}
+      results_(model_, frame_, run_.queues) {}
 
 size_t Session::find_input(std::string_view name) const {
   const std::vector<Model::Endpoint>& inputs = model_->inputs();
@@ -122,29 +122,19 @@ void Session::run_frame() {
 }
 
 void Session::run() {
-  has_results_ = false;
+  results_.forget();
   for (size_t i = 0; i < model_->inputs().size(); ++i) {
     if (frame_.input(i).data != nullptr) continue;
     fail(TENON_ERROR_INVALID_INPUT, "input \"{}\" was not given", model_->inputs()[i].port.name);
   }
+  results_.prepare();
   try {
     run_frame();
   } catch (const Error& error) {
     if (error.status() != TENON_ERROR_INVALID_INPUT) throw;
     throw Error(error.status(), error.what() + describe_disagreement());
   }
-  for (size_t i = 0; i < outputs_.size(); ++i) {
-    const Binding& result = frame_.output(i);
-    outputs_[i] = {.struct_size = sizeof(tenon_tensor),
-                   .memory = const_cast<std::byte*>(result.data),
-                   .offset = result.offset,
-                   .dtype = model_->outputs()[i].facts.dtype,
-                   .format = TENON_FORMAT_PLAIN,
-                   .rank = static_cast<int32_t>(result.dims.size()),
-                   .dims = result.dims.data(),
-                   .on_device = const_cast<Device*>(device(model_->program().outputs[i]))};
-  }
-  has_results_ = true;
+  results_.collect();
 }
 
 /// Exporters reuse names loosely, so two sizes under one name are no error, only a likely cause.
@@ -162,10 +152,6 @@ std::string Session::describe_disagreement() {
     }
   }
   return "";
-}
-
-const tenon_tensor* Session::output(size_t i) const {
-  return has_results_ && i < outputs_.size() ? &outputs_[i] : nullptr;
 }
 
 }  // namespace tenon::core

@@ -3,6 +3,7 @@
 
 #include "core/runtime/frame.hpp"
 #include "core/runtime/prepare/model.hpp"
+#include "core/runtime/results.hpp"
 
 namespace tenon::core {
 
@@ -17,8 +18,10 @@ class Session {
   /// For a resident input: memory of its device.
   void set_device_input(std::string_view name, const tenon_tensor& tensor);
   void run();
-  /// Null past the last, and unless the latest run succeeded.
-  const tenon_tensor* output(size_t i) const;
+  /// Any thread. Stops the run in progress, or else the next.
+  void set_cancelled(bool is_cancelled) { run_.is_cancelled = is_cancelled; }
+  Results& results() { return results_; }
+  const Results& results() const { return results_; }
 
   /// The observers of its runs.
   Run& observers() { return run_; }
@@ -35,8 +38,7 @@ class Session {
   std::vector<Memory> resident_inputs_;
   Frame frame_;
   Run run_;
-  std::vector<tenon_tensor> outputs_;
-  bool has_results_ = false;
+  Results results_;
 };
 
 }  // namespace tenon::core

@@ -30,6 +30,11 @@ T& required(T* pointer, std::string_view name) {
   return *pointer;
 }
 
+/// A tensor that the application destroys.
+struct OwnedTensor : tenon_tensor {
+  std::shared_ptr<const void> owner;
+};
+
 /// Owns what the C structs that the library returns point to.
 class Keeper {
  public:

@@ -57,8 +57,7 @@ tenon_plugin_report describe(const core::Registry& registry, api::Keeper& keeper
 tenon_status tenon_plugins_find(const tenon_options* options, tenon_plugins** plugins) {
   return api::guard([&] {
     api::required(plugins, "plugins") = nullptr;
-    const core::Registry registry(options ? options->options.plugin_folders
-                                          : std::vector<std::string>());
+    const core::Registry registry(options ? options->options.plugins : core::PluginSources());
     auto found = std::make_unique<tenon_plugins>();
     found->report = describe(registry, found->keeper);
     *plugins = found.release();

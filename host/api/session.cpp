@@ -2,11 +2,15 @@
 #include "core/runtime/session.hpp"
 
 #include "host/api/boundary.hpp"
+#include "host/api/trace/trace.hpp"
 
 using namespace tenon;
 
 struct tenon_session {
   core::Session session;
+  std::function<bool(const core::TaskEvent&)> after;  // the application's observer
+  std::optional<api::Trace> trace;
+  std::string trace_json;
 };
 
 namespace {
@@ -29,6 +33,28 @@ std::function<bool(const core::TaskEvent&)> observer(tenon_step_callback callbac
                                  .seconds = event.seconds};
     return callback(user_data, &shown) == 0;
   };
+}
+
+/// The trace and the application share the observer that follows each step.
+void connect_after(tenon_session& session) {
+  core::Run& run = session.session.observers();
+  run.after = session.after;
+  if (!session.trace) return;
+  run.after = [&session](const core::TaskEvent& event) {
+    session.trace->add_step(event);
+    return !session.after || session.after(event);
+  };
+}
+
+void run_session(tenon_session& session) {
+  if (!session.trace) return session.session.run();
+  const auto start = api::Trace::Clock::now();
+  session.session.run();
+  session.trace->add_run(start);
+}
+
+core::Results& results_of(tenon_session* session) {
+  return api::required(session, "session").session.results();
 }
 
 }  // namespace
@@ -61,12 +87,42 @@ tenon_status tenon_session_set_device_input(tenon_session* session, const char* 
   });
 }
 
+tenon_status tenon_session_set_output(tenon_session* session, size_t index, void* data,
+                                      size_t size) {
+  return api::guard(
+      [&] { results_of(session).bind(index, {static_cast<std::byte*>(data), 0, size}, false); });
+}
+
+tenon_status tenon_session_set_device_output(tenon_session* session, size_t index, void* memory,
+                                             size_t offset, size_t size) {
+  return api::guard([&] {
+    results_of(session).bind(index, {static_cast<std::byte*>(memory), offset, size}, true);
+  });
+}
+
 tenon_status tenon_session_run(tenon_session* session) {
-  return api::guard([&] { api::required(session, "session").session.run(); });
+  return api::guard([&] { run_session(api::required(session, "session")); });
+}
+
+void tenon_session_cancel(tenon_session* session) {
+  if (session != nullptr) session->session.set_cancelled(true);
+}
+
+void tenon_session_withdraw_cancel(tenon_session* session) {
+  if (session != nullptr) session->session.set_cancelled(false);
 }
 
 const tenon_tensor* tenon_session_output(const tenon_session* session, size_t index) {
-  return session == nullptr ? nullptr : session->session.output(index);
+  return session == nullptr ? nullptr : session->session.results().find(index);
+}
+
+tenon_status tenon_session_take_output(tenon_session* session, size_t index,
+                                       tenon_tensor** tensor) {
+  return api::guard([&] {
+    api::required(tensor, "tensor") = nullptr;
+    const auto taken = results_of(session).take(index);
+    *tensor = new api::OwnedTensor{taken->view(), taken};
+  });
 }
 
 tenon_status tenon_session_set_callbacks(tenon_session* session, tenon_step_callback before,
@@ -74,6 +130,27 @@ tenon_status tenon_session_set_callbacks(tenon_session* session, tenon_step_call
   return api::guard([&] {
     core::Run& run = api::required(session, "session").session.observers();
     run.before = observer(before, user_data);
-    run.after = observer(after, user_data);
+    session->after = observer(after, user_data);
+    connect_after(*session);
+  });
+}
+
+tenon_status tenon_session_start_trace(tenon_session* session) {
+  return api::guard([&] {
+    api::required(session, "session").trace.emplace();
+    connect_after(*session);
+  });
+}
+
+tenon_status tenon_session_stop_trace(tenon_session* session, const char** json) {
+  return api::guard([&] {
+    api::required(json, "json") = nullptr;
+    if (!api::required(session, "session").trace) {
+      core::fail(TENON_ERROR_INVALID_ARGUMENT, "no trace was started");
+    }
+    session->trace_json = session->trace->json();
+    session->trace.reset();
+    connect_after(*session);
+    *json = session->trace_json.c_str();
   });
 }

@@ -10,11 +10,6 @@ using namespace tenon;
 
 namespace {
 
-/// What tenon_tensor_parse_onnx hands out.
-struct OwnedTensor : tenon_tensor {
-  core::TensorPtr elements;
-};
-
 /// The stored regions that lay a tensor out in row-major order.
 core::Regions regions_to_plain(const sdk::Tensor& tensor) {
   if (tensor.is_dense()) {
@@ -82,10 +77,10 @@ tenon_status tenon_tensor_parse_onnx(const void* bytes, size_t size, tenon_tenso
     const auto* first = static_cast<const std::byte*>(bytes);
     if (size != 0) api::required(first, "bytes");
     const core::TensorPtr elements = core::Tensor::aligned(core::parse_onnx_tensor({first, size}));
-    *tensor = new OwnedTensor{elements->view(), elements};
+    *tensor = new api::OwnedTensor{elements->view(), elements};
   });
 }
 
 void tenon_tensor_destroy(tenon_tensor* tensor) {
-  delete static_cast<OwnedTensor*>(tensor);
+  delete static_cast<api::OwnedTensor*>(tensor);
 }

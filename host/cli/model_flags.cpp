@@ -46,7 +46,9 @@ FlagGroup model_flags() {
               {"threads", "N", "the default is one for each CPU that the process may use"},
               {"precision", "P", "fp32 (the default), fp16 or bf16"},
               {"shape", "NAME=1x3x224x224", "the likeliest shape of an input", true},
+              plugin_flag,
               plugin_dir_flag,
+              no_discovery_flag,
               {"cache-dir", "DIR", "for tuning results; the default is $XDG_CACHE_HOME/tenon"},
               {"tune", "EFFORT", "off (the default), fast or exhaustive"},
               {"option", "BACKEND.KEY=VALUE", "an option of one backend", true},
@@ -66,6 +68,7 @@ Options model_options(const Arguments& arguments) {
   }
   if (arguments.has("strict")) options.set("strict", "true");
   if (arguments.has("resident")) options.set("resident", "true");
+  if (arguments.has("no-discovery")) options.set("discover", "false");
   if (arguments.has("no-simplify")) options.set("simplify", "false");
   options.set_log([verbose = arguments.has("verbose")](tenon_log_level level, auto text) {
     if (verbose || level >= TENON_LOG_WARNING) notice(text);

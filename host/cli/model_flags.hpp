@@ -7,6 +7,8 @@
 
 namespace tenon::cli {
 
+constexpr Flag plugin_flag{"plugin", "FILE", "load this plugin before any other", true};
+constexpr Flag no_discovery_flag{"no-discovery", nullptr, "use only --plugin and --plugin-dir"};
 constexpr Flag plugin_dir_flag{"plugin-dir", "DIR", "look for plugins here first", true};
 
 FlagGroup model_flags();

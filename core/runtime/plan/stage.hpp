@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 
 #include "core/runtime/binding.hpp"
 #include "core/runtime/device.hpp"
@@ -49,6 +50,7 @@ struct Stage {
     Slot slot;
     size_t bytes;
     const Device* device;
+    std::optional<size_t> output;  // of the program, if one is all of this memory
   };
 
   /// A slot that is read after the stage.

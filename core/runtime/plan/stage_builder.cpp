@@ -154,6 +154,19 @@ std::vector<Slot> StageBuilder::survivors(size_t next_step) const {
   return slots;
 }
 
+/// An export that is exactly an output can be made in the application's buffer.
+void StageBuilder::note_output(const Stage::Result& result) {
+  const size_t first_export_base = first_import_base + stage_->imports.size();
+  const std::vector<Slot>& outputs = program_->outputs;
+  const auto output = std::find(outputs.begin(), outputs.end(), result.slot);
+  if (output == outputs.end() || result.planned.base < first_export_base) return;
+  Stage::Export& entry = stage_->exports[result.planned.base - first_export_base];
+  const Item& item = states_.at(result.slot).item;
+  if (!entry.output && entry.bytes == checked_byte_size(item.dtype, *item.dims)) {
+    entry.output = static_cast<size_t>(output - outputs.begin());
+  }
+}
+
 std::shared_ptr<const Stage> StageBuilder::finish(size_t next_step) {
   const std::vector<Slot> slots = survivors(next_step);
   for (const Slot slot : slots) {
@@ -170,6 +183,7 @@ std::shared_ptr<const Stage> StageBuilder::finish(size_t next_step) {
     const Item& item = states_.at(slot).item;
     Stage::Result& result = stage_->results.emplace_back(Stage::Result{slot, {describe(item)}});
     buffers_.locate(item.place, result.planned);
+    note_output(result);
   }
   for (size_t i = 0; i < operand_places_.size(); ++i) {
     buffers_.locate(operand_places_[i], stage_->operands[i]);

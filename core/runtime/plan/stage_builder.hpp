@@ -78,6 +78,7 @@ class StageBuilder {
   std::shared_ptr<const Stage> finish(size_t next_step);
 
  private:
+  void note_output(const Stage::Result& result);
   void load(Slot slot, SlotState& state);
 
   const Program* program_;

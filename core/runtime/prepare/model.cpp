@@ -39,7 +39,7 @@ Model::Model(const Reader& read, const Options& options) : seed_(options.seed) {
   if (options.strict && options.backends.empty()) {
     fail(TENON_ERROR_INVALID_ARGUMENT, "strict needs a list of backends to be strict about");
   }
-  const Registry registry(options.plugin_folders);
+  const Registry registry(options.plugins);
   for (const auto& [path, reason] : registry.skipped()) {
     options.log(TENON_LOG_WARNING, fmt::format("{} was skipped: {}", path, reason));
   }

@@ -154,6 +154,12 @@ int bench(const Arguments& arguments) {
   figures["peak_rss_mb"] = peak_resident_size();
   figures["runs"] = times.size();
   figures["threads"] = session.model().thread_count();
+  if (const auto file = arguments.text("trace")) {
+    constexpr int64_t most_traced_runs = 10;
+    session.start_trace();
+    time_runs(session, std::min(std::ssize(times), most_traced_runs));
+    write_file(*file, {session.stop_trace()});
+  }
   if (arguments.has("profile")) {
     constexpr size_t most_profiled_runs = 1000;
     const auto profile = profile_steps(session, std::min(times.size(), most_profiled_runs));
@@ -180,6 +186,7 @@ Command bench_command() {
                              {"runs", "N", "the default is ten or more that fill a second"},
                              {"warmup", "N", "untimed runs after the first; the default is 2"},
                              {"profile", nullptr, "give each step's time, share and GFLOP/s"},
+                             {"trace", "FILE", "save up to ten more runs in Chrome trace format"},
                              {"json", nullptr, "print JSON"},
                          }};
   return {"bench", "MODEL", "Time a model", {timing, image_flags(), model_flags()}, bench};

@@ -85,7 +85,9 @@ int list_plugins(const Arguments& arguments) {
 Command plugins_command() {
   const FlagGroup flags{"Options",
                         {
+                            plugin_flag,
                             plugin_dir_flag,
+                            no_discovery_flag,
                             {"kernels", nullptr, "list each backend's kernels"},
                             {"json", nullptr, "print JSON"},
                         }};

@@ -37,7 +37,10 @@ int run(const Arguments& arguments) {
   const std::vector<Array> inputs = gather_inputs(model, arguments, missing);
   Session session(model);
   bind_inputs(session, inputs);
+  const auto trace = arguments.text("trace");
+  if (trace) session.start_trace();
   session.run();
+  if (trace) write_file(*trace, {session.stop_trace()});
 
   const std::vector<Array> outputs = read_outputs(session);
   if (const auto folder = arguments.text("output")) save(outputs, *folder);
@@ -58,6 +61,7 @@ Command run_command() {
                             input_flag,
                             {"generate", nullptr, "make up the inputs that are not given"},
                             {"output,o", "DIR", "save the outputs as DIR/output_<index>.npy"},
+                            {"trace", "FILE", "save the steps' times in Chrome trace format"},
                         }};
   return {"run",
           "MODEL",

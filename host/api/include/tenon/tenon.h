@@ -1,9 +1,9 @@
 /* Tenon's C API: load a model, make a session, set inputs, run, read outputs.
  *
  * A function that can fail returns a tenon_status, and tenon_last_error() then gives the cause.
- * Options and sessions are used by one thread at a time; a model and a plugin list by any number.
- * Structs that the library returns belong to the object that they came from, and grow only at their
- * end. Statuses, dtypes and tenon_tensor are shared with the plugin ABI. */
+ * Options and sessions are used by one thread at a time; models, pools and plugin lists by any
+ * number. Structs that the library returns belong to the object that they came from, and grow only
+ * at their end. Statuses, dtypes and tenon_tensor are shared with the plugin ABI. */
 #ifndef TENON_TENON_H
 #define TENON_TENON_H
 
@@ -14,6 +14,7 @@ extern "C" {
 #endif
 
 typedef struct tenon_options tenon_options;
+typedef struct tenon_pool tenon_pool;
 typedef struct tenon_model tenon_model;
 typedef struct tenon_session tenon_session;
 typedef struct tenon_plugins tenon_plugins;
@@ -41,7 +42,9 @@ TENON_EXPORT void tenon_options_destroy(tenon_options* options);
  *   threads       "4"; "0", the default, is one for each CPU that the process may use
  *   precision     "fp32", "fp16" or "bf16"
  *   shape       + "NAME=1x3x224x224": the likeliest shape of an input; other shapes still run
+ *   plugin      + a plugin's file, which comes before all that are searched for and must load
  *   plugin-dir  + a folder to search before TENON_PLUGIN_PATH and the library's own
+ *   discover      "true" or "false": search TENON_PLUGIN_PATH and the library's own folder
  *   cache-dir     a folder for tuning results; without one, nothing is written
  *   tune          "off", "fast" or "exhaustive"
  *   simplify      "true" or "false": rewrite and fuse the graph
@@ -64,6 +67,28 @@ typedef void (*tenon_progress_callback)(void* user_data, size_t done, size_t tot
 TENON_EXPORT tenon_status tenon_options_set_progress(tenon_options* options,
                                                      tenon_progress_callback callback,
                                                      void* user_data);
+
+/* ---- Pools ----------------------------------------------------------------------------------- */
+
+/* Threads for several models to share. The thread that calls run is one of the `thread_count`; 0
+ * is one for each CPU that the process may use. While the pool helps one run, others work alone. */
+TENON_EXPORT tenon_status tenon_pool_create(size_t thread_count, tenon_pool** pool);
+
+/* Must call work(data, i) once for each i below `count`, on any threads and in any order, and
+ * return when all have returned. No call waits for another, so running them in turn is right too.
+ * Sessions that run at once call it at once; it is never called from inside `work`. */
+typedef void (*tenon_work)(void* data, size_t index);
+typedef void (*tenon_parallel_for)(void* user_data, size_t count, tenon_work work, void* data);
+
+/* A pool that starts no thread and uses the application's. `count` is at most `thread_count`. */
+TENON_EXPORT tenon_status tenon_pool_wrap(size_t thread_count, tenon_parallel_for parallel_for,
+                                          void* user_data, tenon_pool** pool);
+
+/* Options and models keep their pool alive, so it may be destroyed before them. */
+TENON_EXPORT void tenon_pool_destroy(tenon_pool* pool);
+
+/* With NULL, the default, each model starts `threads` of its own. */
+TENON_EXPORT tenon_status tenon_options_set_pool(tenon_options* options, const tenon_pool* pool);
 
 /* ---- Models ---------------------------------------------------------------------------------- */
 
@@ -157,13 +182,38 @@ TENON_EXPORT tenon_status tenon_session_set_input(tenon_session* session, const 
 TENON_EXPORT tenon_status tenon_session_set_device_input(tenon_session* session, const char* name,
                                                          const tenon_tensor* tensor);
 
+/* Has each run put an output into the caller's `size` bytes, until it is bound again; NULL gives it
+ * back to the session. Kernels write there directly, unless the output is an input, a constant, a
+ * Loop's result, or a part of another value: then it is copied. The buffer is aligned to the
+ * element size. A run fails if it is too small, or overlaps an input or another output's buffer. */
+TENON_EXPORT tenon_status tenon_session_set_output(tenon_session* session, size_t index, void* data,
+                                                   size_t size);
+
+/* The same for an output that `resident` leaves on a device; `memory` is a handle of that device.
+ */
+TENON_EXPORT tenon_status tenon_session_set_device_output(tenon_session* session, size_t index,
+                                                          void* memory, size_t offset, size_t size);
+
 /* With shapes that it has seen before, this allocates nothing. A failed run leaves the session
  * usable. */
 TENON_EXPORT tenon_status tenon_session_run(tenon_session* session);
 
+/* Any thread may call these two, and so may a signal handler. The first stops the run in progress
+ * before its next kernel or trip of a Loop, or else the next run; that run alone fails, with
+ * TENON_ERROR_CANCELLED. The second takes back a request that came too late for its run. */
+TENON_EXPORT void tenon_session_cancel(tenon_session* session);
+TENON_EXPORT void tenon_session_withdraw_cancel(tenon_session* session);
+
 /* A result of the latest run: plain, dense, and valid until the next run. It is in host memory at
  * offset 0, unless `resident` left it on a device. NULL if that run failed or there was none. */
 TENON_EXPORT const tenon_tensor* tenon_session_output(const tenon_session* session, size_t index);
+
+/* Makes that result the caller's: no later run changes it, it outlives the session and the model,
+ * and any thread may pass it to tenon_tensor_destroy, which hands its memory on to a later run.
+ * tenon_session_output then gives NULL for it. It is copied only if it shares its memory with
+ * another output or fills less than half of it. Not for an output in the caller's buffer. */
+TENON_EXPORT tenon_status tenon_session_take_output(tenon_session* session, size_t index,
+                                                    tenon_tensor** tensor);
 
 /* Valid during the callback. Tensors are as the kernel sees them: in any format, strided, or
  * without memory (a packed weight); tenon_tensor_read makes sense of them. Omitted operands are
@@ -190,12 +240,19 @@ TENON_EXPORT tenon_status tenon_session_set_callbacks(tenon_session* session,
                                                       tenon_step_callback before,
                                                       tenon_step_callback after, void* user_data);
 
+/* Records the session's runs and their steps, a million at most. As with callbacks, a device is
+ * waited for after each step. Not to be called from a callback. */
+TENON_EXPORT tenon_status tenon_session_start_trace(tenon_session* session);
+/* Gives the record in Chrome's trace event format; the text is valid until the next such call. */
+TENON_EXPORT tenon_status tenon_session_stop_trace(tenon_session* session, const char** json);
+
 /* Copies a tensor's elements to `target` in row-major order; `size` is its capacity in bytes. */
 TENON_EXPORT tenon_status tenon_tensor_read(const tenon_tensor* tensor, void* target, size_t size);
 
 /* Reads a serialised ONNX TensorProto (a .pb file) into a tensor that the caller destroys. */
 TENON_EXPORT tenon_status tenon_tensor_parse_onnx(const void* bytes, size_t size,
                                                   tenon_tensor** tensor);
+/* For a tensor from the call above or from tenon_session_take_output. */
 TENON_EXPORT void tenon_tensor_destroy(tenon_tensor* tensor);
 
 /* ---- Plugins --------------------------------------------------------------------------------- */

@@ -14,6 +14,7 @@
 #include <functional>
 #include <initializer_list>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -36,10 +37,48 @@ inline void check(tenon_status status) {
 template <class T>
 using Handle = std::unique_ptr<T, void (*)(T*)>;
 
+/// Threads that models share. Copies are one pool.
+class Pool {
+ public:
+  /// As tenon_parallel_for. Must not throw.
+  using ParallelFor = std::function<void(size_t count, tenon_work work, void* data)>;
+
+  /// Starts threads; 0 is one for each CPU that the process may use.
+  explicit Pool(size_t thread_count) {
+    tenon_pool* pool = nullptr;
+    check(tenon_pool_create(thread_count, &pool));
+    pool_.reset(pool, tenon_pool_destroy);
+  }
+
+  /// Uses the application's.
+  Pool(size_t thread_count, ParallelFor parallel_for)
+      : lent_(std::make_shared<ParallelFor>(std::move(parallel_for))) {
+    tenon_pool* pool = nullptr;
+    check(tenon_pool_wrap(thread_count, *lent_ ? forward : nullptr, lent_.get(), &pool));
+    pool_.reset(pool, tenon_pool_destroy);
+  }
+
+  const tenon_pool* get() const { return pool_.get(); }
+
+ private:
+  static void forward(void* lent, size_t count, tenon_work work, void* data) noexcept {
+    (*static_cast<ParallelFor*>(lent))(count, work, data);
+  }
+
+  std::shared_ptr<ParallelFor> lent_;
+  std::shared_ptr<tenon_pool> pool_;
+};
+
 class Options {
  public:
   /// Called on any thread. Must not throw.
   using Log = std::function<void(tenon_log_level, std::string_view)>;
+
+  /// What the library calls back. Whatever is made with the options holds a copy while it lives.
+  struct Lent {
+    std::shared_ptr<Log> log;
+    std::optional<Pool> pool;
+  };
 
   Options() {
     tenon_options* options = nullptr;
@@ -56,7 +95,13 @@ class Options {
   Options& set_log(Log log) {
     auto kept = std::make_shared<Log>(std::move(log));
     check(tenon_options_set_log(options_.get(), *kept ? forward_log : nullptr, kept.get()));
-    log_ = std::move(kept);
+    lent_.log = std::move(kept);
+    return *this;
+  }
+
+  Options& set_pool(Pool pool) {
+    check(tenon_options_set_pool(options_.get(), pool.get()));
+    lent_.pool = std::move(pool);
     return *this;
   }
 
@@ -70,15 +115,14 @@ class Options {
   }
 
   const tenon_options* get() const { return options_.get(); }
-  /// Whatever is made with these options must hold this for as long as it lives.
-  const std::shared_ptr<Log>& log() const { return log_; }
+  const Lent& lent() const { return lent_; }
 
  private:
   static void forward_log(void* log, tenon_log_level level, const char* text) noexcept {
     (*static_cast<Log*>(log))(level, text);
   }
 
-  std::shared_ptr<Log> log_;
+  Lent lent_;
   Handle<tenon_options> options_{nullptr, tenon_options_destroy};
 };
 
@@ -86,14 +130,14 @@ class Options {
 /// while a copy or a session lives.
 class Model {
  public:
-  explicit Model(const std::string& path, const Options& options = {}) : log_(options.log()) {
+  explicit Model(const std::string& path, const Options& options = {}) : lent_(options.lent()) {
     tenon_model* model = nullptr;
     check(tenon_model_load(path.c_str(), options.get(), &model));
     model_.reset(model, tenon_model_destroy);
   }
 
   explicit Model(std::span<const std::byte> bytes, const Options& options = {})
-      : log_(options.log()) {
+      : lent_(options.lent()) {
     tenon_model* model = nullptr;
     check(tenon_model_load_bytes(bytes.data(), bytes.size(), options.get(), &model));
     model_.reset(model, tenon_model_destroy);
@@ -122,7 +166,7 @@ class Model {
     return items;
   }
 
-  std::shared_ptr<Options::Log> log_;
+  Options::Lent lent_;
   std::shared_ptr<tenon_model> model_;
 };
 
@@ -154,6 +198,20 @@ class Session {
     set_input(name, data, Dims(dims.begin(), dims.size()));
   }
 
+  /// Has runs write an output into `buffer`, as tenon_session_set_output says.
+  template <class T, size_t extent>
+  void set_output(size_t index, std::span<T, extent> buffer) {
+    const tenon_port* port = tenon_model_output(model_.get(), index);
+    if (port != nullptr) require_dtype<T>(index, port->dtype);
+    check(tenon_session_set_output(get(), index, buffer.data(), buffer.size_bytes()));
+  }
+
+  void unset_output(size_t index) { check(tenon_session_set_output(get(), index, nullptr, 0)); }
+
+  /// Any thread. Stops the run in progress, or else the next, unless it is withdrawn before that.
+  void cancel() noexcept { tenon_session_cancel(get()); }
+  void withdraw_cancel() noexcept { tenon_session_withdraw_cancel(get()); }
+
   void run() {
     const tenon_status status = tenon_session_run(get());
     if (callbacks_ && callbacks_->thrown) {
@@ -174,15 +232,30 @@ class Session {
   template <class T>
   std::span<const T> output(size_t index) const {
     const Tensor tensor = output(index);
-    if (tensor.dtype() != sdk::dtype_of<T>) {
-      sdk::fail(TENON_ERROR_INVALID_ARGUMENT, "output ", index, " is ",
-                sdk::dtype_name(tensor.dtype()), ", not ", sdk::dtype_name(sdk::dtype_of<T>));
-    }
+    require_dtype<T>(index, tensor.dtype());
     if (tenon_session_output(session_.get(), index)->on_device != nullptr) {
       sdk::fail(TENON_ERROR_INVALID_ARGUMENT, "output ", index,
                 " is on a device: use tenon_tensor_read");
     }
     return tensor.elements<const T>();
+  }
+
+  /// A result to keep, as tenon_session_take_output says; `Tensor(*result)` is a view of it.
+  std::shared_ptr<tenon_tensor> take_output(size_t index) {
+    tenon_tensor* tensor = nullptr;
+    check(tenon_session_take_output(get(), index, &tensor));
+    // A device may log until its last memory is released.
+    const auto model = tensor->on_device != nullptr ? std::optional(model_) : std::nullopt;
+    return {tensor, [model](tenon_tensor* taken) { tenon_tensor_destroy(taken); }};
+  }
+
+  void start_trace() { check(tenon_session_start_trace(get())); }
+
+  /// The runs since start_trace, in Chrome's trace event format.
+  std::string stop_trace() {
+    const char* json = nullptr;
+    check(tenon_session_stop_trace(get(), &json));
+    return json;
   }
 
   /// Calls these around each step. Either may be empty.
@@ -204,6 +277,13 @@ class Session {
     std::exception_ptr thrown = nullptr;
   };
 
+  template <class T>
+  static void require_dtype(size_t index, tenon_dtype dtype) {
+    if (dtype == sdk::dtype_of<T>) return;
+    sdk::fail(TENON_ERROR_INVALID_ARGUMENT, "output ", index, " is ", sdk::dtype_name(dtype),
+              ", not ", sdk::dtype_name(sdk::dtype_of<T>));
+  }
+
   template <Callback Callbacks::* which>
   static int32_t forward(void* user_data, const tenon_step_event* event) {
     Callbacks& callbacks = *static_cast<Callbacks*>(user_data);
@@ -223,7 +303,7 @@ class Session {
 /// The plugins that loading a model with the same options would find, with every backend started.
 class Plugins {
  public:
-  explicit Plugins(const Options& options = {}) : log_(options.log()) {
+  explicit Plugins(const Options& options = {}) : lent_(options.lent()) {
     tenon_plugins* plugins = nullptr;
     check(tenon_plugins_find(options.get(), &plugins));
     plugins_.reset(plugins);
@@ -242,7 +322,7 @@ class Plugins {
  private:
   const tenon_plugin_report& report() const { return *tenon_plugins_report(plugins_.get()); }
 
-  std::shared_ptr<Options::Log> log_;
+  Options::Lent lent_;
   Handle<tenon_plugins> plugins_{nullptr, tenon_plugins_destroy};
 };
 

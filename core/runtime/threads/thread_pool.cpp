@@ -1,5 +1,5 @@
 // Hands jobs to spinning or sleeping workers.
-#include "core/runtime/thread_pool.hpp"
+#include "core/runtime/threads/thread_pool.hpp"
 
 #include <linux/futex.h>
 #include <sched.h>
@@ -42,8 +42,6 @@ size_t cgroup_quota() {
   return quota > 0 && period > 0 ? static_cast<size_t>((quota + period - 1) / period) : SIZE_MAX;
 }
 
-}  // namespace
-
 size_t default_thread_count() {
   cpu_set_t allowed;
   const size_t count = sched_getaffinity(0, sizeof allowed, &allowed) == 0
@@ -52,17 +50,20 @@ size_t default_thread_count() {
   return std::max<size_t>(std::min(count, cgroup_quota()), 1);
 }
 
+}  // namespace
+
 ThreadPool::ThreadPool(size_t thread_count)
-    : shares_(thread_count),
+    : shares_(thread_count != 0 ? thread_count : default_thread_count()),
       threads_(std::make_unique<std::vector<std::thread>>()),
       process_(getpid()) {
   try {
-    for (size_t worker = 1; worker < thread_count; ++worker) {
+    for (size_t worker = 1; worker < shares_.size(); ++worker) {
       threads_->emplace_back([this, worker] { serve(worker); });
     }
   } catch (const std::exception& error) {
     stop();
-    fail(TENON_ERROR_OUT_OF_MEMORY, "{} threads cannot be started: {}", thread_count, error.what());
+    fail(TENON_ERROR_OUT_OF_MEMORY, "{} threads cannot be started: {}", shares_.size(),
+         error.what());
   }
 }
 
@@ -88,14 +89,10 @@ void ThreadPool::parallel_for(size_t count, tenon_task task, void* data) {
   }
   task_ = task;
   data_ = data;
-  const size_t workers = thread_count();
-  for (size_t worker = 0; worker < workers; ++worker) {
-    shares_[worker].next.store((count * worker + workers - 1) / workers, std::memory_order_relaxed);
-    shares_[worker].end = (count * (worker + 1) + workers - 1) / workers;
-  }
+  deal_shares(shares_, count);
   gate_.fetch_or(open, std::memory_order_release);
   announce();
-  work(0);
+  work_through(shares_, 0, task, data);
 
   // Every task is taken by now, so the job is done when the last worker has left it.
   gate_.fetch_and(~open, std::memory_order_acq_rel);
@@ -112,7 +109,9 @@ void ThreadPool::announce() {
 
 void ThreadPool::serve(size_t worker) {
   for (uint32_t job = await_job(0); !stopping_; job = await_job(job)) {
-    if ((gate_.fetch_add(1, std::memory_order_acquire) & open) != 0) work(worker);
+    if ((gate_.fetch_add(1, std::memory_order_acquire) & open) != 0) {
+      work_through(shares_, worker, task_, data_);
+    }
     gate_.fetch_sub(1, std::memory_order_release);
   }
 }
@@ -127,17 +126,6 @@ uint32_t ThreadPool::await_job(uint32_t last_job) {
       ++sleepers_;
       futex(job_number_, FUTEX_WAIT_PRIVATE, last_job);
       --sleepers_;
-    }
-  }
-}
-
-void ThreadPool::work(size_t worker) {
-  const size_t workers = thread_count();
-  for (size_t turn = 0; turn < workers; ++turn) {
-    Share& share = shares_[(worker + turn) % workers];
-    while (share.next.load(std::memory_order_relaxed) < share.end) {
-      const size_t task = share.next.fetch_add(1, std::memory_order_relaxed);
-      if (task < share.end) task_(data_, task, worker);
     }
   }
 }

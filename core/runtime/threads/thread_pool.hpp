@@ -1,46 +1,34 @@
-// The threads on which a model's kernels run.
+// Tenon's own threads, on which kernels run.
 #pragma once
 
 #include <sys/types.h>
-#include <tenon/plugin.h>
 
 #include <atomic>
 #include <memory>
 #include <thread>
 #include <vector>
 
-namespace tenon::core {
+#include "core/runtime/threads/pool.hpp"
+#include "core/runtime/threads/shares.hpp"
 
-/// One for each CPU that the process may use, by its affinity and its cgroup's quota.
-size_t default_thread_count();
+namespace tenon::core {
 
 /// The caller is worker 0. The others spin for a moment after each job, so that the next reaches
 /// them in about a microsecond, and then sleep. A job never waits for a worker that has not joined
 /// it, so a sleeping or descheduled one costs nothing but its help.
-class ThreadPool {
+class ThreadPool final : public Pool {
  public:
+  /// 0 stands for each CPU that the process may use, by its affinity and its cgroup's quota.
   explicit ThreadPool(size_t thread_count);
-  ThreadPool(const ThreadPool&) = delete;
-  ThreadPool& operator=(const ThreadPool&) = delete;
-  ~ThreadPool();
+  ~ThreadPool() override;
 
-  size_t thread_count() const { return shares_.size(); }
-
-  /// See tenon_environment. While the pool serves one caller, the others work alone.
-  void parallel_for(size_t count, tenon_task task, void* data);
+  size_t thread_count() const override { return shares_.size(); }
+  /// While the pool serves one caller, the others work alone.
+  void parallel_for(size_t count, tenon_task task, void* data) override;
 
  private:
-  static constexpr size_t cache_line = 64;
-
-  /// The tasks that one worker starts on.
-  struct alignas(cache_line) Share {
-    std::atomic<size_t> next = 0;
-    size_t end = 0;
-  };
-
   void serve(size_t worker);
   uint32_t await_job(uint32_t last_job);
-  void work(size_t worker);
   void announce();
   void stop();
 

@@ -1,0 +1,200 @@
+// Hands outputs over, and copies only those that are no buffer of their own.
+#include "core/runtime/results.hpp"
+
+#include <tenon/sdk/tensor.hpp>
+
+#include <algorithm>
+
+#include "core/error.hpp"
+
+namespace tenon::core {
+namespace {
+
+size_t bytes_of(const tenon_tensor& tensor) {
+  return checked_byte_size(tensor.dtype, sdk::Tensor(tensor).dims());
+}
+
+/// On a device, nothing is known of two handles that differ.
+bool overlap(const Destination& a, const Destination& b, const Device* device) {
+  if (a.memory == nullptr || b.memory == nullptr) return false;
+  if (device != nullptr && a.memory != b.memory) return false;
+  const uintptr_t a_start = reinterpret_cast<uintptr_t>(a.memory) + a.offset;
+  const uintptr_t b_start = reinterpret_cast<uintptr_t>(b.memory) + b.offset;
+  return a_start < b_start ? b_start - a_start < a.size && b.size != 0
+                           : a_start - b_start < b.size && a.size != 0;
+}
+
+}  // namespace
+
+TakenOutput::TakenOutput(const tenon_tensor& tensor, Memory memory, std::shared_ptr<Shelf> shelf)
+    : shelf_(std::move(shelf)),
+      memory_(std::move(memory)),
+      dims_(tensor.dims, tensor.dims + tensor.rank),
+      view_(tensor) {
+  view_.dims = dims_.data();
+}
+
+TakenOutput::~TakenOutput() {
+  const std::lock_guard lock(shelf_->mutex);
+  // Results that outlive their session would keep one another's memory there for nothing.
+  if (!shelf_->is_closed) std::swap(shelf_->memory, memory_);
+}
+
+Results::Results(const std::shared_ptr<const Model>& model, Frame& frame, Queues& queues)
+    : model_(model.get()), frame_(&frame), queues_(&queues) {
+  for (const Model::Endpoint& endpoint : model->outputs()) {
+    const Program& program = model->program();
+    const Device* device = program.slot(program.outputs[outputs_.size()]).value->device;
+    outputs_.push_back(
+        {&endpoint.port.name, endpoint.facts.dtype, device, std::make_shared<Shelf>()});
+    if (device != nullptr) outputs_.back().shelf->model = model;
+  }
+}
+
+Results::~Results() {
+  for (const Output& output : outputs_) {
+    const std::lock_guard lock(output.shelf->mutex);
+    output.shelf->is_closed = true;
+    output.shelf->memory = Memory();
+  }
+}
+
+Results::Output& Results::at(size_t i) {
+  if (i < outputs_.size()) return outputs_[i];
+  fail(TENON_ERROR_INVALID_ARGUMENT, "there is no output {}: the model has {}", i, outputs_.size());
+}
+
+void Results::bind(size_t i, Destination buffer, bool is_on_device) {
+  const Output& output = at(i);
+  if (buffer.memory == nullptr) {
+    frame_->destination(i) = {};
+    return;
+  }
+  if (is_on_device != (output.device != nullptr)) {
+    fail(TENON_ERROR_INVALID_ARGUMENT, "output \"{}\" {}", *output.name,
+         is_on_device ? "is in host memory: resident is not set, or the host makes it"
+                      : "is resident, so its buffer must be on the device");
+  }
+  const size_t alignment =
+      std::max(sdk::byte_size(output.dtype), is_on_device ? output.device->alignment() : 1);
+  const uintptr_t position =
+      is_on_device ? buffer.offset : reinterpret_cast<uintptr_t>(buffer.memory);
+  if (position % alignment != 0) {
+    fail(TENON_ERROR_INVALID_ARGUMENT, "output \"{}\": its buffer is not aligned to {} bytes",
+         *output.name, alignment);
+  }
+  frame_->destination(i) = buffer;
+}
+
+void Results::forget() {
+  for (Output& output : outputs_) output.is_ready = false;
+}
+
+void Results::prepare() {
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    if (frame_->destination(i).memory != nullptr) require_apart(i);
+    Cell* cell = std::exchange(outputs_[i].emptied, nullptr);
+    if (cell == nullptr) continue;
+    const std::lock_guard lock(outputs_[i].shelf->mutex);
+    std::swap(cell->memory, outputs_[i].shelf->memory);
+  }
+}
+
+void Results::require_apart(size_t i) const {
+  const auto check = [&](const Destination& other, const Device* device, std::string_view what,
+                         const std::string& name) {
+    if (device != outputs_[i].device || !overlap(frame_->destination(i), other, device)) return;
+    fail(TENON_ERROR_INVALID_ARGUMENT, R"(the buffer of output "{}" overlaps that of {} "{}")",
+         *outputs_[i].name, what, name);
+  };
+  for (size_t other = 0; other < i; ++other) {
+    check(frame_->destination(other), outputs_[other].device, "output", *outputs_[other].name);
+  }
+  const Program& program = model_->program();
+  for (size_t other = 0; other < program.inputs.size(); ++other) {
+    const Model::Endpoint& endpoint = model_->inputs()[other];
+    const Binding& input = frame_->input(other);
+    const size_t bytes = checked_byte_size(endpoint.facts.dtype, input.dims);
+    check({const_cast<std::byte*>(input.data), input.offset, bytes},
+          program.slot(program.inputs[other]).value->device, "input", endpoint.port.name);
+  }
+}
+
+void Results::collect() {
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    const Binding& result = frame_->output(i);
+    Output& output = outputs_[i];
+    output.tensor = {.struct_size = sizeof(tenon_tensor),
+                     .memory = const_cast<std::byte*>(result.data),
+                     .offset = result.offset,
+                     .dtype = output.dtype,
+                     .format = TENON_FORMAT_PLAIN,
+                     .rank = static_cast<int32_t>(result.dims.size()),
+                     .dims = result.dims.data(),
+                     .on_device = const_cast<Device*>(output.device)};
+    const Destination& buffer = frame_->destination(i);
+    output.is_lent = buffer.memory != nullptr;
+    if (output.is_lent && !buffer.holds(result)) move_to(output, buffer);
+  }
+  for (Output& output : outputs_) output.is_ready = true;
+}
+
+/// A device has no copy within its own memory, so that goes by way of the host.
+void Results::move_to(Output& output, const Destination& buffer) {
+  tenon_tensor& tensor = output.tensor;
+  const size_t bytes = bytes_of(tensor);
+  if (bytes > buffer.size) {
+    fail(TENON_ERROR_INVALID_ARGUMENT,
+         "output \"{}\" has the shape {} and {} bytes, but its buffer holds {}", *output.name,
+         to_string(to_shape(sdk::Tensor(tensor).dims())), bytes, buffer.size);
+  }
+  if (output.device == nullptr) {
+    std::copy_n(sdk::Tensor(tensor).bytes(), bytes, buffer.memory);
+  } else {
+    staging_.reserve(bytes);
+    Queue& queue = queues_->of(*output.device);
+    queue.download(tensor.memory, tensor.offset, staging_.data(), bytes);
+    queue.finish();
+    queue.upload(staging_.data(), buffer.memory, buffer.offset, bytes);
+    queue.finish();
+  }
+  tensor.memory = buffer.memory;
+  tensor.offset = buffer.offset;
+}
+
+const tenon_tensor* Results::find(size_t i) const {
+  return i < outputs_.size() && outputs_[i].is_ready ? &outputs_[i].tensor : nullptr;
+}
+
+/// Not if another output lies in the same block, nor if the application would hold far more than it
+/// asked for.
+bool Results::can_give_away(size_t i) const {
+  constexpr size_t negligible_bytes = 4096;
+  const Binding& result = frame_->output(i);
+  if (!result.is_owned()) return false;
+  for (size_t other = 0; other < outputs_.size(); ++other) {
+    if (other != i && frame_->output(other).owner == result.owner) return false;
+  }
+  return result.owner->memory.size() <= 2 * bytes_of(outputs_[i].tensor) + negligible_bytes;
+}
+
+std::shared_ptr<const TakenOutput> Results::take(size_t i) {
+  Output& output = at(i);
+  if (!output.is_ready || output.is_lent) {
+    fail(TENON_ERROR_INVALID_ARGUMENT, "output \"{}\" cannot be taken: {}", *output.name,
+         output.is_ready ? "it is in the application's buffer"
+                         : "no successful run has given it, or it is taken already");
+  }
+  Memory memory;
+  if (can_give_away(i)) {
+    output.emptied = frame_->output(i).owner;
+    memory = std::move(output.emptied->memory);
+  } else {
+    memory = Memory(bytes_of(output.tensor), output.device);
+    move_to(output, {memory.data(), 0, memory.size()});
+  }
+  output.is_ready = false;
+  return std::make_shared<TakenOutput>(output.tensor, std::move(memory), output.shelf);
+}
+
+}  // namespace tenon::core
