@@ -26,10 +26,11 @@ void Device::call(Function function, Arguments... arguments) const {
 
 Device::Device(const Backend& backend, const tenon_device& abi,
                const tenon_environment& environment, size_t space)
-    : backend_(&backend), abi_(abi), space_(space) {
+    : backend_(&backend), environment_(&environment), abi_(abi), space_(space) {
   if (space >= most_spaces) unsupported("one model can use at most {} devices", most_spaces - 1);
   if (!abi.open || !abi.close || !abi.allocate || !abi.release || !abi.create_queue ||
-      !abi.destroy_queue || !abi.upload || !abi.download || !abi.finish) {
+      !abi.destroy_queue || !abi.upload || !abi.download || !abi.finish ||
+      (abi.begin_recording && (!abi.end_recording || !abi.replay || !abi.release_recording))) {
     fail(TENON_ERROR_PLUGIN, "the device of the backend \"{}\" lacks a function", backend.name);
   }
   info_.struct_size = sizeof info_;
@@ -56,6 +57,19 @@ void Device::release(void* memory) const {
   abi_.release(info_.device, memory);
 }
 
+void Device::check_memory(void* memory, size_t offset, size_t size) const {
+  if (abi_.check_memory && size != 0) call(abi_.check_memory, info_.device, memory, offset, size);
+}
+
+bool Device::is_inside(const std::byte* handle, const Memory& block) const {
+  if (!has_addresses()) return handle == block.data();
+  return handle >= block.data() && handle < block.data() + block.size();
+}
+
+void ReleaseRecording::operator()(void* recording) const {
+  device->abi_.release_recording(device->handle(), recording);
+}
+
 Queue::Queue(const Device& device) : device_(&device) {
   device.call(device.abi_.create_queue, device.handle(), &handle_);
 }
@@ -78,6 +92,19 @@ void Queue::download(void* memory, size_t offset, void* target, size_t size) {
   device_->call(device_->abi_.download, use(), memory, offset, target, size);
 }
 
+void Queue::copy(void* source, size_t source_offset, void* target, size_t target_offset,
+                 size_t size) {
+  if (size == 0) return;
+  if (const auto own = device_->abi_.copy) {
+    return device_->call(own, use(), source, source_offset, target, target_offset, size);
+  }
+  staging_.reserve(size);
+  download(source, source_offset, staging_.data(), size);
+  finish();
+  upload(staging_.data(), target, target_offset, size);
+  finish();
+}
+
 void Queue::finish() {
   if (!is_busy_) return;
   is_busy_ = is_copying_ = false;
@@ -95,6 +122,47 @@ double Queue::stop_timer() {
   if (device_->abi_.stop_timer) device_->call(device_->abi_.stop_timer, handle_, &seconds);
   finish();
   return seconds >= 0 ? seconds : seconds_now() - started_;
+}
+
+bool Queue::record(Recording& recording, const std::function<void()>& perform) {
+  tenon_error error;
+  const tenon_status status = sdk::guard(&error, [&] {
+    device_->call(device_->abi_.begin_recording, handle_);
+    try {
+      perform();
+    } catch (...) {
+      tenon_error ignored;
+      sdk::guard(&ignored, [&] { end_recording(recording); });
+      throw;
+    }
+    end_recording(recording);
+  });
+  if (status == TENON_OK) return true;
+  recording.reset();
+  const std::string notice = fmt::format("a plan is not recorded: {}", error.message);
+  device_->environment_->log(device_->environment_, TENON_LOG_INFO, notice.c_str());
+  return false;
+}
+
+void Queue::end_recording(Recording& recording) {
+  void* handle = recording.release();
+  tenon_error error;
+  error.message[0] = '\0';
+  const tenon_status status = device_->abi_.end_recording(handle_, &handle, &error);
+  recording = Recording(handle, {device_});
+  if (status != TENON_OK) device_->backend().fail_with(status, error);
+}
+
+void Queue::replay(const Recording& recording) {
+  device_->call(device_->abi_.replay, use(), recording.get());
+}
+
+void Queue::use_stream(void* stream) {
+  if (!device_->abi_.use_stream) {
+    unsupported("the backend \"{}\" takes no stream", device_->backend().name);
+  }
+  finish();
+  device_->call(device_->abi_.use_stream, handle_, stream);
 }
 
 Queue& Queues::of(const Device& device) {

@@ -4,6 +4,7 @@
 #include <tenon/ext/device.h>
 
 #include <array>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -30,18 +31,29 @@ class Device final : public Allocator {
   std::string description() const { return info_.description; }
   size_t alignment() const { return info_.alignment; }
   size_t space() const { return space_; }
+  const tenon_device_info& info() const { return info_; }
+  /// Whether its handles are addresses.
+  bool has_addresses() const { return info_.dlpack_type != 0; }
+  bool can_record() const { return abi_.begin_recording != nullptr; }
+
+  /// Throws unless kernels can use these bytes, which the application supplied.
+  void check_memory(void* memory, size_t offset, size_t size) const;
+  /// Whether a handle is that of a block, or an address inside it.
+  bool is_inside(const std::byte* handle, const Memory& block) const;
 
   void* allocate(size_t size) const override;
   void release(void* memory) const override;
 
  private:
   friend class Queue;
+  friend struct ReleaseRecording;
 
   /// Calls one of the extension's functions, and throws if it fails.
   template <class Function, class... Arguments>
   void call(Function function, Arguments... arguments) const;
 
   const Backend* backend_;
+  const tenon_environment* environment_;
   tenon_device abi_;
   tenon_device_info info_{};
   size_t space_;
@@ -50,6 +62,15 @@ class Device final : public Allocator {
 inline size_t space_of(const Device* device) {
   return device == nullptr ? 0 : device->space();
 }
+
+struct ReleaseRecording {
+  void operator()(void* recording) const;
+
+  const Device* device;
+};
+
+/// Work that a queue can do again.
+using Recording = std::unique_ptr<void, ReleaseRecording>;
 
 class Queue {
  public:
@@ -66,6 +87,8 @@ class Queue {
 
   void upload(const void* source, void* memory, size_t offset, size_t size);
   void download(void* memory, size_t offset, void* target, size_t size);
+  /// Within the device's memory.
+  void copy(void* source, size_t source_offset, void* target, size_t target_offset, size_t size);
   /// Whether a copy may still touch host memory.
   bool is_copying() const { return is_copying_; }
   void finish();
@@ -75,12 +98,23 @@ class Queue {
   /// Waits for that and gives its seconds: the device's own count, if it keeps one.
   double stop_timer();
 
+  /// Keeps what `perform` enqueues, in place of what the recording held, and does none of it. If
+  /// that fails, the reason is logged, the recording is left empty, and the result is false.
+  bool record(Recording& recording, const std::function<void()>& perform);
+  void replay(const Recording& recording);
+
+  /// Waits for earlier work, and puts what follows on the application's own queue.
+  void use_stream(void* stream);
+
  private:
+  void end_recording(Recording& recording);
+
   const Device* device_;
   void* handle_ = nullptr;
   bool is_busy_ = false;
   bool is_copying_ = false;
   double started_ = 0;
+  Memory staging_;  // for `copy`, if the device has none of its own
 };
 
 /// One session's queues, made as they are needed.

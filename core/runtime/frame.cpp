@@ -81,39 +81,37 @@ Frame& Frame::body(const Step& step) {
 void Frame::run(Run& run) {
   stop_if_cancelled(run);
   spare_inputs();
-  const Step* culprit = nullptr;
   try {
     for (size_t position = 0; position < program_->steps.size();) {
-      culprit = nullptr;
+      culprit_ = nullptr;
       if (const Step& step = program_->steps[position]; step.kind == Step::Kind::host) {
-        culprit = &step;
+        culprit_ = &step;
         step.run_on_host({this, &step, &run});
         ++position;
         continue;
       }
       const Stage& stage = find_stage(position);
       enter(stage);
-      for (const Task& task : stage.tasks) {
-        culprit = task.step;
-        stop_if_cancelled(run);
-        run_task(stage, task, run);
-      }
-      culprit = nullptr;
+      run_stage(position, run);
       run.queues.await_copies(nullptr);
       position = stage.next_step;
     }
   } catch (const Error& error) {
-    if (culprit == nullptr || culprit->node.op == nullptr) throw;
-    blame(culprit->node.describe(), error);
+    if (culprit_ == nullptr || culprit_->node.op == nullptr) throw;
+    blame(culprit_->node.describe(), error);
   }
   collect_outputs();
 }
 
 /// An output of the latest run that is now an input must survive this one.
 void Frame::spare_inputs() {
-  for (const Binding& output : outputs_) {
-    Cell* cell = output.owner;
-    const auto is_inside = [&](Slot input) { return cell->memory.contains(slot(input).data); };
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    Cell* cell = outputs_[i].owner;
+    const Device* device = program_->slot(program_->outputs[i]).value->device;
+    const auto is_inside = [&](Slot input) {
+      const std::byte* data = slot(input).data;
+      return device ? device->is_inside(data, cell->memory) : cell->memory.contains(data);
+    };
     if (cell != nullptr &&
         std::any_of(program_->inputs.begin(), program_->inputs.end(), is_inside)) {
       std::swap(cell->memory, cell->spare);
@@ -154,7 +152,7 @@ void Frame::enter(const Stage& stage) {
   for (const Stage::Result& result : stage.results) publish(stage, result);
 }
 
-Frame::Address Frame::place(const Stage::Export& entry) {
+Address Frame::place(const Stage::Export& entry) {
   if (entry.output) {
     const Destination& buffer = destinations_[*entry.output];
     if (buffer.memory != nullptr && entry.bytes <= buffer.size)
@@ -186,6 +184,35 @@ void Frame::publish(const Stage& stage, const Stage::Result& result) {
   binding.owner = index < stage.imports.size()
                       ? slot(stage.imports[index].slot).owner
                       : &cell(stage.exports[index - stage.imports.size()].slot);
+}
+
+/// Observers must see each task, so nothing is replayed for them.
+void Frame::run_stage(size_t start, Run& run) {
+  const Stage& stage = *latest_[start];
+  size_t next = 0;
+  if (!run.before && !run.after) {
+    for (Passage& passage : passages_.of(start, latest_[start])) {
+      run_tasks(stage, next, passage.first(), run);
+      stop_if_cancelled(run);
+      run.queues.await_copies(&passage.device());
+      const auto perform = [&] {
+        for (size_t i = passage.first(); i < passage.end(); ++i)
+          run_task(stage, stage.tasks[i], run);
+      };
+      const bool is_done = passage.replay(run.queues.of(passage.device()), bases_, perform);
+      next = is_done ? passage.end() : passage.first();
+    }
+  }
+  run_tasks(stage, next, stage.tasks.size(), run);
+}
+
+void Frame::run_tasks(const Stage& stage, size_t first, size_t end, Run& run) {
+  for (size_t i = first; i < end; ++i) {
+    culprit_ = stage.tasks[i].step;
+    stop_if_cancelled(run);
+    run_task(stage, stage.tasks[i], run);
+  }
+  culprit_ = nullptr;
 }
 
 void Frame::run_task(const Stage& stage, const Task& task, Run& run) {

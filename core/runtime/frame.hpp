@@ -4,6 +4,7 @@
 #include <atomic>
 #include <functional>
 
+#include "core/runtime/passage.hpp"
 #include "core/runtime/plan/stage.hpp"
 
 namespace tenon::core {
@@ -51,18 +52,14 @@ class Frame {
   Frame& body(const Step& step);
 
  private:
-  /// What a base stands for. Only a device's memory has an offset.
-  struct Address {
-    const std::byte* memory;
-    size_t offset = 0;
-  };
-
   void spare_inputs();
   const Stage& find_stage(size_t start);
   void enter(const Stage& stage);
   Address place(const Stage::Export& entry);
   tenon_tensor locate(const PlannedTensor& planned) const;
   void publish(const Stage& stage, const Stage::Result& result);
+  void run_stage(size_t start, Run& run);
+  void run_tasks(const Stage& stage, size_t first, size_t end, Run& run);
   void run_task(const Stage& stage, const Task& task, Run& run);
   void collect_outputs();
   static void shrink_output(const tenon_run_context* context, size_t output, const int64_t* dims);
@@ -74,11 +71,13 @@ class Frame {
   std::vector<Destination> destinations_;
   std::vector<std::shared_ptr<const Stage>> latest_;  // by the step at which each starts
   std::map<const Step*, std::unique_ptr<Frame>> bodies_;
+  Passages passages_;
 
   std::array<Memory, most_spaces> arenas_;
   std::vector<Address> bases_;
   std::vector<tenon_tensor> tensors_;  // of the task in hand
   std::vector<const tenon_tensor*> pointers_;
+  const Step* culprit_ = nullptr;  // the step to blame for a failure
   const Task* task_ = nullptr;
   bool has_overgrown_ = false;  // the task shrank an output to more than it had
 };

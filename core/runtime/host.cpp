@@ -64,6 +64,13 @@ size_t Host::thread_count() const {
   return pool_->thread_count();
 }
 
+const Device* Host::find_device(std::string_view backend) const {
+  for (const auto& [owner, loan] : loans_) {
+    if (owner->name == backend) return loan.device.get();
+  }
+  return nullptr;
+}
+
 const Host::Loan& Host::Loan::of(const tenon_environment* environment) {
   return *static_cast<const Loan*>(environment->host_data);
 }

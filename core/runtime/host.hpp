@@ -29,6 +29,7 @@ class Host {
 
   /// Null for a backend that works in host memory.
   const Device* device(const Backend& backend) const { return loans_.at(&backend).device.get(); }
+  const Device* find_device(std::string_view backend) const;
   /// The part of the store that belongs to a backend: its plugin, that plugin's version, its
   /// device.
   std::string store_scope(const Backend& backend) const;

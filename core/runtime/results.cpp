@@ -14,10 +14,10 @@ size_t bytes_of(const tenon_tensor& tensor) {
   return checked_byte_size(tensor.dtype, sdk::Tensor(tensor).dims());
 }
 
-/// On a device, nothing is known of two handles that differ.
+/// Nothing is known of two handles that differ, unless they are addresses.
 bool overlap(const Destination& a, const Destination& b, const Device* device) {
   if (a.memory == nullptr || b.memory == nullptr) return false;
-  if (device != nullptr && a.memory != b.memory) return false;
+  if (device != nullptr && !device->has_addresses() && a.memory != b.memory) return false;
   const uintptr_t a_start = reinterpret_cast<uintptr_t>(a.memory) + a.offset;
   const uintptr_t b_start = reinterpret_cast<uintptr_t>(b.memory) + b.offset;
   return a_start < b_start ? b_start - a_start < a.size && b.size != 0
@@ -83,6 +83,7 @@ void Results::bind(size_t i, Destination buffer, bool is_on_device) {
     fail(TENON_ERROR_INVALID_ARGUMENT, "output \"{}\": its buffer is not aligned to {} bytes",
          *output.name, alignment);
   }
+  if (is_on_device) output.device->check_memory(buffer.memory, buffer.offset, buffer.size);
   frame_->destination(i) = buffer;
 }
 
@@ -139,7 +140,6 @@ void Results::collect() {
   for (Output& output : outputs_) output.is_ready = true;
 }
 
-/// A device has no copy within its own memory, so that goes by way of the host.
 void Results::move_to(Output& output, const Destination& buffer) {
   tenon_tensor& tensor = output.tensor;
   const size_t bytes = bytes_of(tensor);
@@ -151,12 +151,8 @@ void Results::move_to(Output& output, const Destination& buffer) {
   if (output.device == nullptr) {
     std::copy_n(sdk::Tensor(tensor).bytes(), bytes, buffer.memory);
   } else {
-    staging_.reserve(bytes);
-    Queue& queue = queues_->of(*output.device);
-    queue.download(tensor.memory, tensor.offset, staging_.data(), bytes);
-    queue.finish();
-    queue.upload(staging_.data(), buffer.memory, buffer.offset, bytes);
-    queue.finish();
+    queues_->of(*output.device)
+        .copy(tensor.memory, tensor.offset, buffer.memory, buffer.offset, bytes);
   }
   tensor.memory = buffer.memory;
   tensor.offset = buffer.offset;
@@ -192,6 +188,7 @@ std::shared_ptr<const TakenOutput> Results::take(size_t i) {
   } else {
     memory = Memory(bytes_of(output.tensor), output.device);
     move_to(output, {memory.data(), 0, memory.size()});
+    if (output.device != nullptr) queues_->finish();
   }
   output.is_ready = false;
   return std::make_shared<TakenOutput>(output.tensor, std::move(memory), output.shelf);

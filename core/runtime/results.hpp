@@ -75,7 +75,6 @@ class Results {
   Frame* frame_;
   Queues* queues_;
   std::vector<Output> outputs_;
-  Memory staging_;
 };
 
 }  // namespace tenon::core

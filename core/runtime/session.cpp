@@ -87,10 +87,22 @@ void Session::set_input(std::string_view name, DType dtype, std::span<const int6
   if (bytes == 0) data = &nothing;
   require_aligned(name, reinterpret_cast<uintptr_t>(data), sdk::byte_size(dtype));
   if (const Device* home = device(model_->program().inputs[index])) {
-    resident_inputs_[index] = upload(*home, data, bytes);
+    keep_resident(index, *home, data, bytes);
     data = resident_inputs_[index].data();
   }
   point(frame_.input(index), dims, data, 0);
+}
+
+/// The memory is reused where it can be, since a recording holds its address.
+void Session::keep_resident(size_t input, const Device& home, const void* data, size_t bytes) {
+  Memory& memory = resident_inputs_[input];
+  if (memory.data() == nullptr || memory.size() < bytes) {
+    memory = upload(home, data, bytes);
+    return;
+  }
+  Queue& queue = run_.queues.of(home);
+  queue.upload(data, memory.data(), 0, bytes);
+  queue.finish();
 }
 
 void Session::set_device_input(std::string_view name, const tenon_tensor& tensor) {
@@ -106,10 +118,19 @@ void Session::set_device_input(std::string_view name, const tenon_tensor& tensor
     fail(TENON_ERROR_INVALID_INPUT, "input \"{}\" must be plain and dense, with a handle", name);
   }
   require_aligned(name, tensor.offset, std::max(home->alignment(), sdk::byte_size(tensor.dtype)));
+  try {
+    home->check_memory(tensor.memory, tensor.offset, checked_byte_size(tensor.dtype, dims));
+  } catch (const Error& error) {
+    fail(TENON_ERROR_INVALID_INPUT, "input \"{}\": {}", name, error.what());
+  }
   point(frame_.input(index), dims, tensor.memory, tensor.offset);
 }
 
-/// However the run ends, no device is left working on the application's memory.
+void Session::set_stream(std::string_view backend, void* stream) {
+  run_.queues.of(model_->device(backend)).use_stream(stream);
+}
+
+/// If the run fails, no device is left working on the application's memory.
 void Session::run_frame() {
   try {
     frame_.run(run_);
@@ -118,10 +139,18 @@ void Session::run_frame() {
     sdk::guard(&ignored, [&] { run_.queues.finish(); });
     throw;
   }
-  run_.queues.finish();
 }
 
-void Session::run() {
+void Session::wait() {
+  try {
+    run_.queues.finish();
+  } catch (...) {
+    results_.forget();
+    throw;
+  }
+}
+
+void Session::enqueue() {
   results_.forget();
   for (size_t i = 0; i < model_->inputs().size(); ++i) {
     if (frame_.input(i).data != nullptr) continue;

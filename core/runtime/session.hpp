@@ -17,7 +17,11 @@ class Session {
                  const void* data);
   /// For a resident input: memory of its device.
   void set_device_input(std::string_view name, const tenon_tensor& tensor);
-  void run();
+  /// Puts a backend's work on the application's own queue.
+  void set_stream(std::string_view backend, void* stream);
+  /// Runs, but leaves the devices to finish.
+  void enqueue();
+  void wait();
   /// Any thread. Stops the run in progress, or else the next.
   void set_cancelled(bool is_cancelled) { run_.is_cancelled = is_cancelled; }
   Results& results() { return results_; }
@@ -31,6 +35,7 @@ class Session {
   size_t check_input(std::string_view name, DType dtype, std::span<const int64_t> dims,
                      const void* data) const;
   const Device* device(Slot slot) const { return model_->program().slot(slot).value->device; }
+  void keep_resident(size_t input, const Device& home, const void* data, size_t bytes);
   void run_frame();
   std::string describe_disagreement();
 

@@ -1,4 +1,5 @@
 // Gives each value its memory space, and adds the copies between spaces.
+#include <algorithm>
 #include <map>
 #include <unordered_map>
 
@@ -33,6 +34,16 @@ void make_inputs_resident(Graph& graph) {
     const std::set<const Device*>& devices = readers[input.get()];
     if (devices.size() == 1) input->device = *devices.begin();
   }
+}
+
+/// Uploads of the model's inputs go first, so that they do not part the kernels that a device could
+/// record as one.
+void upload_inputs_first(std::vector<Node>& nodes, const Values& inputs) {
+  std::stable_partition(nodes.begin(), nodes.end(), [&](const Node& node) {
+    return node.assignment->way == Assignment::Way::transfer &&
+           std::find(inputs.begin(), inputs.end(), node.inputs[0]) != inputs.end() &&
+           node.outputs[0]->device != nullptr && node.outputs[0]->device->can_record();
+  });
 }
 
 class Mover {
@@ -92,6 +103,7 @@ void place_transfers(Graph& graph, bool resident) {
   for (ValuePtr& output : graph.outputs) {
     if (!resident) mover.move(output, nullptr);
   }
+  upload_inputs_first(nodes, graph.inputs);
   graph.nodes = std::move(nodes);
 }
 

@@ -1,8 +1,22 @@
 // The C API's models: loading, inputs, outputs and metadata.
+#include "core/registry/plugin.hpp"
 #include "host/api/boundary.hpp"
 
 namespace tenon::api {
 namespace {
+
+/// DLPack's kDLCPU and kDLExtDev.
+constexpr int32_t dlpack_host = 1;
+constexpr int32_t dlpack_other = 12;
+
+void describe_place(tenon_port& port, const core::Device* device) {
+  port.device = "";
+  port.dlpack_type = dlpack_host;
+  if (device == nullptr) return;
+  port.device = device->backend().name.c_str();
+  port.dlpack_type = device->info().dlpack_type != 0 ? device->info().dlpack_type : dlpack_other;
+  port.dlpack_id = device->info().dlpack_id;
+}
 
 tenon_port describe(const core::Model::Endpoint& endpoint, Keeper& keeper) {
   const core::Shape& shape = endpoint.facts.shape;
@@ -33,6 +47,13 @@ void load(const core::Model::Reader& read, const tenon_options* options, tenon_m
   }
   for (const auto& output : handle->model->outputs()) {
     handle->outputs.push_back(describe(output, handle->keeper));
+  }
+  const core::Program& program = handle->model->program();
+  for (size_t i = 0; i < handle->inputs.size(); ++i) {
+    describe_place(handle->inputs[i], program.slot(program.inputs[i]).value->device);
+  }
+  for (size_t i = 0; i < handle->outputs.size(); ++i) {
+    describe_place(handle->outputs[i], program.slot(program.outputs[i]).value->device);
   }
   for (const auto& [key, value] : handle->model->metadata()) {
     handle->metadata.push_back({sizeof(tenon_property), key.c_str(), value.c_str()});

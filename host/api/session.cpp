@@ -46,10 +46,10 @@ void connect_after(tenon_session& session) {
   };
 }
 
-void run_session(tenon_session& session) {
-  if (!session.trace) return session.session.run();
+void enqueue_run(tenon_session& session) {
+  if (!session.trace) return session.session.enqueue();
   const auto start = api::Trace::Clock::now();
-  session.session.run();
+  session.session.enqueue();
   session.trace->add_run(start);
 }
 
@@ -101,7 +101,23 @@ tenon_status tenon_session_set_device_output(tenon_session* session, size_t inde
 }
 
 tenon_status tenon_session_run(tenon_session* session) {
-  return api::guard([&] { run_session(api::required(session, "session")); });
+  const tenon_status status = tenon_session_enqueue(session);
+  return status == TENON_OK ? tenon_session_wait(session) : status;
+}
+
+tenon_status tenon_session_set_stream(tenon_session* session, const char* backend, void* stream) {
+  return api::guard([&] {
+    api::required(session, "session")
+        .session.set_stream(&api::required(backend, "backend"), stream);
+  });
+}
+
+tenon_status tenon_session_enqueue(tenon_session* session) {
+  return api::guard([&] { enqueue_run(api::required(session, "session")); });
+}
+
+tenon_status tenon_session_wait(tenon_session* session) {
+  return api::guard([&] { api::required(session, "session").session.wait(); });
 }
 
 void tenon_session_cancel(tenon_session* session) {

@@ -1,7 +1,9 @@
 // A device that does nothing until it is waited for, and whose handles are no addresses, so that a
-// missing wait or a host access to its memory gives a wrong answer. It logs each copy and wait.
+// missing wait or a host access to its memory gives a wrong answer. It logs each copy, wait,
+// recording and replay.
 #include <tenon/plugin.hpp>
 
+#include <algorithm>
 #include <cstring>
 #include <functional>
 #include <memory>
@@ -11,18 +13,22 @@ namespace {
 
 using namespace tenon::sdk;
 
-using Block = std::shared_ptr<std::vector<std::byte>>;
+/// What a handle points to. It owns itself until it is released.
+struct Block {
+  std::vector<std::byte> bytes;
+  std::shared_ptr<Block> self;
+};
 
 /// Keeps the memory alive until its work is done.
 struct Pointer {
-  Pointer(void* handle, size_t start) : block(*static_cast<Block*>(handle)), offset(start) {}
+  Pointer(void* handle, size_t start) : block(static_cast<Block*>(handle)->self), offset(start) {}
   explicit Pointer(const Tensor& tensor) : Pointer(tensor.memory(), tensor.offset()) {
     if (offset % 16 != 0) fail(TENON_ERROR_PLUGIN, "a tensor is not aligned");
   }
 
-  float* floats() const { return reinterpret_cast<float*>(block->data() + offset); }
+  float* floats() const { return reinterpret_cast<float*>(block->bytes.data() + offset); }
 
-  Block block;
+  std::shared_ptr<Block> block;
   size_t offset;
 };
 
@@ -35,10 +41,20 @@ struct Device {
   void* allocate(size_t size) const {
     const std::string limit(environment.option("memory"));
     if (!limit.empty() && size > std::stoul(limit)) fail(TENON_ERROR_OUT_OF_MEMORY, "it is full");
-    return new Block(std::make_shared<std::vector<std::byte>>(size, std::byte{0xFF}));
+    const auto block = std::make_shared<Block>();
+    *block = {std::vector(size, std::byte{0xFF}), block};
+    return block.get();
   }
 
-  void release(void* memory) const noexcept { delete static_cast<Block*>(memory); }
+  void release(void* memory) const noexcept {
+    std::exchange(static_cast<Block*>(memory)->self, {});
+  }
+
+  void check_memory(void* memory, size_t offset, size_t size) const {
+    if (offset + size > static_cast<Block*>(memory)->bytes.size()) {
+      fail(TENON_ERROR_INVALID_INPUT, "it passes the end of its memory");
+    }
+  }
 
   struct Queue {
     explicit Queue(Device& device) : environment(device.environment) {}
@@ -65,6 +81,45 @@ struct Device {
   };
 
   Environment environment;
+};
+
+/// With the option `refuses` it fails at the end of each recording.
+struct RecordingDevice : Device {
+  using Device::Device;
+
+  struct Queue : Device::Queue {
+    using Device::Queue::Queue;
+    using Recording = std::vector<std::function<void()>>;
+
+    void begin_recording() { earlier = std::exchange(work, {}); }
+
+    void end_recording(Recording& recording) {
+      environment.log(TENON_LOG_DEBUG, recording.empty() ? "record" : "update");
+      recording = std::exchange(work, std::move(earlier));
+      if (!environment.option("refuses").empty()) fail(TENON_ERROR_UNSUPPORTED, "refused");
+    }
+
+    void replay(const Recording& recording) {
+      environment.log(TENON_LOG_DEBUG, "replay");
+      work.insert(work.end(), recording.begin(), recording.end());
+    }
+
+    void use_stream(void* stream) const {
+      environment.log(TENON_LOG_DEBUG, text("stream", reinterpret_cast<uintptr_t>(stream)));
+    }
+
+    Recording earlier;
+  };
+};
+
+/// Every element is a part of the seed.
+struct Random {
+  void run(RunContext& context) const {
+    const Pointer out(context.output(0));
+    const auto value = static_cast<float>(context.seed() >> 40);
+    context.queue<Device::Queue>().work.emplace_back(
+        [=, count = context.output(0).count()] { std::fill_n(out.floats(), count, value); });
+  }
 };
 
 /// For operands of one shape.
@@ -128,10 +183,14 @@ struct Raster {
 }  // namespace
 
 TENON_PLUGIN("lazy", "1.0.0", plugin) {
-  Backend first = plugin.add_device_backend<Device>("lazy", nullptr, "memory");
-  first.add_kernel<Pointwise<negate>>("Neg", TENON_FLOAT32);
-  first.add_kernel<Raster>("Raster", TENON_FLOAT32, TENON_FORMAT_ANY);
-  first.add_kernel<Pointwise<add>>("Add", TENON_FLOAT32);
+  for (Backend backend :
+       {plugin.add_device_backend<Device>("lazy", nullptr, "memory"),
+        plugin.add_device_backend<RecordingDevice>("recorder", nullptr, "refuses")}) {
+    backend.add_kernel<Pointwise<negate>>("Neg", TENON_FLOAT32);
+    backend.add_kernel<Raster>("Raster", TENON_FLOAT32, TENON_FORMAT_ANY);
+    backend.add_kernel<Pointwise<add>>("Add", TENON_FLOAT32);
+    backend.add_kernel<Random>("Random", TENON_FLOAT32);
+  }
 
   Backend second = plugin.add_device_backend<Device>("negator");
   second.add_kernel<Pointwise<negate>>("Neg", TENON_FLOAT32);

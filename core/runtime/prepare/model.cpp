@@ -76,6 +76,11 @@ size_t Model::thread_count() const {
   return host_->thread_count();
 }
 
+const Device& Model::device(std::string_view backend) const {
+  if (const Device* found = host_->find_device(backend)) return *found;
+  fail(TENON_ERROR_INVALID_ARGUMENT, "the model uses no device of a backend \"{}\"", backend);
+}
+
 std::vector<StepNote> Model::explain() const {
   std::vector<StepNote> notes(list_steps(*program_).size());
   Frame frame(*program_);

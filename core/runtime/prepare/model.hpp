@@ -27,6 +27,8 @@ class Model {
   const std::vector<std::pair<std::string, std::string>>& metadata() const { return metadata_; }
   const Program& program() const { return *program_; }
   size_t thread_count() const;
+  /// Throws unless the model has opened a device of that backend.
+  const Device& device(std::string_view backend) const;
   uint64_t seed() const { return seed_; }
 
   /// Plans at the hint shapes, as far as those allow. One note for each of list_steps.

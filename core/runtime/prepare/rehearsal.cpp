@@ -50,10 +50,10 @@ double Rehearsal::time(const Kernel& kernel, int samples) {
                         .output_count = output_count,
                         .outputs = resize.outputs,
                         .scratch = scratch.data()};
+  if (device_ != nullptr) return time_on_device(kernel, state, run, samples);
   double least = 1e30;
   for (int sample = 0; sample < samples; ++sample) {
-    least = std::min(least, device_ != nullptr ? sample_device(kernel, state, run)
-                                               : sample_host(kernel, state, run));
+    least = std::min(least, sample_host(kernel, state, run));
   }
   return least;
 }
@@ -71,15 +71,28 @@ double Rehearsal::sample_host(const Kernel& kernel, const Kernel::State& state,
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-/// In a real run launches follow one another closely, and the gaps between them count too.
-double Rehearsal::sample_device(const Kernel& kernel, const Kernel::State& state,
-                                tenon_run_context& context) {
-  constexpr int repeats = 4;
+/// In a real run launches follow one another closely, and the gaps between them count too. Where
+/// the device records, what the host spends on enqueueing does not.
+double Rehearsal::time_on_device(const Kernel& kernel, const Kernel::State& state,
+                                 tenon_run_context& context, int samples) {
+  const int repeats = device_->can_record() ? 8 : 4;
   Queue& queue = queues_.of(*device_);
-  queue.start_timer();
-  context.queue = queue.use();
-  for (int i = 0; i < repeats; ++i) kernel.run(state, context);
-  return queue.stop_timer() / repeats;
+  const auto perform = [&] {
+    context.queue = queue.use();
+    for (int i = 0; i < repeats; ++i) kernel.run(state, context);
+  };
+  Recording recording;
+  if (device_->can_record()) {
+    perform();
+    if (queue.record(recording, perform)) queue.replay(recording);
+  }
+  double least = 1e30;
+  for (int sample = 0; sample < samples; ++sample) {
+    queue.start_timer();
+    recording ? queue.replay(recording) : perform();
+    least = std::min(least, queue.stop_timer() / repeats);
+  }
+  return least;
 }
 
 }  // namespace tenon::core

@@ -27,8 +27,8 @@ class Rehearsal {
 
   const tenon_tensor* add(const Value& value);
   double sample_host(const Kernel& kernel, const Kernel::State& state, tenon_run_context& context);
-  double sample_device(const Kernel& kernel, const Kernel::State& state,
-                       tenon_run_context& context);
+  double time_on_device(const Kernel& kernel, const Kernel::State& state,
+                        tenon_run_context& context, int samples);
 
   const Device* device_;
   size_t input_count_;

@@ -111,6 +111,11 @@ typedef struct tenon_port {
   const char* const* dim_names; /* "batch" for a symbolic dimension, else "" */
   int32_t hint_rank;            /* the `shape` option, else the default hint */
   const int64_t* hint_dims;
+  /* With `resident`, the backend on whose device it stays; else "". */
+  const char* device;
+  /* Where it lives, as a DLDevice: kDLCPU, kDLCUDA, or kDLExtDev if its handle is no address. */
+  int32_t dlpack_type;
+  int32_t dlpack_id;
 } tenon_port;
 
 typedef struct tenon_property {
@@ -178,7 +183,8 @@ TENON_EXPORT tenon_status tenon_session_set_input(tenon_session* session, const 
 
 /* With `resident`, the call above copies an input that stays on the device to it, once. This one
  * binds a plain, dense tensor that is there already: an output of this or another session of the
- * model, or a handle of the backend's own kind. Its `on_device` is not read. */
+ * model, or a handle of the backend's own kind, such as a CUDA pointer. Its `on_device` is not
+ * read. */
 TENON_EXPORT tenon_status tenon_session_set_device_input(tenon_session* session, const char* name,
                                                          const tenon_tensor* tensor);
 
@@ -197,6 +203,18 @@ TENON_EXPORT tenon_status tenon_session_set_device_output(tenon_session* session
 /* With shapes that it has seen before, this allocates nothing. A failed run leaves the session
  * usable. */
 TENON_EXPORT tenon_status tenon_session_run(tenon_session* session);
+
+/* The two halves of tenon_session_run. The first returns once the host's memory is done with, and
+ * leaves devices working on resident tensors; further runs may be enqueued behind it. The second
+ * waits for them, and reports what went wrong there. */
+TENON_EXPORT tenon_status tenon_session_enqueue(tenon_session* session);
+TENON_EXPORT tenon_status tenon_session_wait(tenon_session* session);
+
+/* Waits, and then puts a backend's work on the caller's own queue, in order with the caller's work:
+ * for "cuda" a cudaStream_t, where NULL is the default stream. It must live until the session is
+ * destroyed or given another. */
+TENON_EXPORT tenon_status tenon_session_set_stream(tenon_session* session, const char* backend,
+                                                   void* stream);
 
 /* Any thread may call these two, and so may a signal handler. The first stops the run in progress
  * before its next kernel or trip of a Loop, or else the next run; that run alone fails, with

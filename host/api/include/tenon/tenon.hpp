@@ -198,6 +198,25 @@ class Session {
     set_input(name, data, Dims(dims.begin(), dims.size()));
   }
 
+  /// Binds a tensor that is on the device already, such as a CUDA pointer.
+  void set_device_input(const char* name, tenon_dtype dtype, void* memory, Dims dims) {
+    const tenon_tensor tensor{sizeof tensor,
+                              memory,
+                              0,
+                              dtype,
+                              TENON_FORMAT_PLAIN,
+                              static_cast<int32_t>(dims.size()),
+                              dims.data(),
+                              nullptr,
+                              nullptr};
+    check(tenon_session_set_device_input(get(), name, &tensor));
+  }
+
+  /// Puts a backend's work on the caller's own queue, such as a cudaStream_t.
+  void set_stream(const char* backend, void* stream) {
+    check(tenon_session_set_stream(get(), backend, stream));
+  }
+
   /// Has runs write an output into `buffer`, as tenon_session_set_output says.
   template <class T, size_t extent>
   void set_output(size_t index, std::span<T, extent> buffer) {
@@ -213,7 +232,16 @@ class Session {
   void withdraw_cancel() noexcept { tenon_session_withdraw_cancel(get()); }
 
   void run() {
-    const tenon_status status = tenon_session_run(get());
+    enqueue();
+    wait();
+  }
+
+  /// The second half of `run`: waits for the devices.
+  void wait() { check(tenon_session_wait(get())); }
+
+  /// The first half, which leaves them working on resident tensors.
+  void enqueue() {
+    const tenon_status status = tenon_session_enqueue(get());
     if (callbacks_ && callbacks_->thrown) {
       std::rethrow_exception(std::exchange(callbacks_->thrown, nullptr));
     }

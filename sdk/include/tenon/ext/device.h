@@ -16,6 +16,10 @@ typedef struct tenon_device_info {
   char description[256]; /* the device and its driver; part of the store's keys */
   /* A power of two up to 64. The offset of every tensor that is not strided is a multiple of it. */
   size_t alignment;
+  /* Where handles are addresses that other libraries can use: the device's DLDeviceType and its
+   * number, as DLPack has them. Otherwise 0. */
+  int32_t dlpack_type;
+  int32_t dlpack_id;
 } tenon_device_info;
 
 /* Gives a backend memory of its own. The host keeps an arena there and places the copies. Every
@@ -49,6 +53,29 @@ typedef struct tenon_device {
    * queue is idle at the first, and the second waits for it. */
   tenon_status (*start_timer)(void* queue, tenon_error* error);
   tenon_status (*stop_timer)(void* queue, double* seconds, tenon_error* error);
+
+  /* Optional, all four. Between the first two calls, what kernels enqueue is kept and not done. No
+   * copy, wait, random op or data-dependent op comes between them, so the backend's other kernels
+   * must enqueue the same work whenever they get the same state, handles and offsets. `*recording`
+   * arrives as NULL, or as a recording of the same kernels at other addresses, to be updated or
+   * replaced. After a failure the host releases it and runs the kernels in the usual way. */
+  tenon_status (*begin_recording)(void* queue, tenon_error* error);
+  tenon_status (*end_recording)(void* queue, void** recording, tenon_error* error);
+  /* Enqueues the work again, on the queue that recorded it. Its handles are all allocated, but one
+   * may have been released and given out again since. */
+  tenon_status (*replay)(void* queue, void* recording, tenon_error* error);
+  /* The queue may be gone, or may still be doing the work. Any thread. */
+  void (*release_recording)(void* device, void* recording);
+
+  /* Optional. Enqueues a copy between two places in the device's memory that do not overlap. */
+  tenon_status (*copy)(void* queue, void* source, size_t source_offset, void* target,
+                       size_t target_offset, size_t size, tenon_error* error);
+  /* Optional. Puts the idle queue's further work on the application's own, such as a CUstream. */
+  tenon_status (*use_stream)(void* queue, void* stream, tenon_error* error);
+  /* Optional. Fails unless kernels can use these bytes, which the application supplied. `size` is
+   * not 0. Any thread. */
+  tenon_status (*check_memory)(void* device, void* memory, size_t offset, size_t size,
+                               tenon_error* error);
 } tenon_device;
 
 #ifdef __cplusplus

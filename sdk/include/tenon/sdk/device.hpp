@@ -6,6 +6,8 @@
 //     size_t alignment() const;
 //     void* allocate(size_t size);
 //     void release(void* memory) noexcept;
+//     std::pair<int32_t, int32_t> dlpack_device() const;            // optional: type and number
+//     void check_memory(void* memory, size_t offset, size_t size);  // optional
 //
 //     class Queue {
 //       explicit Queue(Device&);
@@ -14,6 +16,14 @@
 //       void finish();
 //       void start_timer();                     // these two are optional
 //       double stop_timer();
+//       void copy(void* source, size_t source_offset, void* target, size_t target_offset,
+//                 size_t size);                 // optional
+//       void use_stream(void* stream);          // optional
+//
+//       class Recording;                        // the rest is optional; starts empty
+//       void begin_recording();
+//       void end_recording(Recording&);
+//       void replay(const Recording&);
 //     };
 //   };
 #pragma once
@@ -22,6 +32,7 @@
 #include <tenon/sdk/environment.hpp>
 
 #include <string_view>
+#include <tuple>
 
 namespace tenon::sdk {
 namespace detail {
@@ -38,6 +49,9 @@ struct DeviceThunks {
       info->description[device->description().copy(info->description,
                                                    sizeof info->description - 1)] = 0;
       info->alignment = device->alignment();
+      if constexpr (requires { &Device::dlpack_device; }) {
+        std::tie(info->dlpack_type, info->dlpack_id) = device->dlpack_device();
+      }
     });
     if (status != TENON_OK) delete device;
     return status;
@@ -80,6 +94,44 @@ struct DeviceThunks {
     return guard(error, [&] { *seconds = static_cast<Queue*>(queue)->stop_timer(); });
   }
 
+  static tenon_status begin_recording(void* queue, tenon_error* error) {
+    return guard(error, [&] { static_cast<Queue*>(queue)->begin_recording(); });
+  }
+
+  static tenon_status end_recording(void* queue, void** recording, tenon_error* error) {
+    using Recording = typename Queue::Recording;
+    return guard(error, [&] {
+      if (*recording == nullptr) *recording = new Recording();
+      static_cast<Queue*>(queue)->end_recording(*static_cast<Recording*>(*recording));
+    });
+  }
+
+  static tenon_status replay(void* queue, void* recording, tenon_error* error) {
+    using Recording = typename Queue::Recording;
+    return guard(error,
+                 [&] { static_cast<Queue*>(queue)->replay(*static_cast<Recording*>(recording)); });
+  }
+
+  static void release_recording(void* /*device*/, void* recording) {
+    delete static_cast<typename Queue::Recording*>(recording);
+  }
+
+  static tenon_status copy(void* queue, void* source, size_t source_offset, void* target,
+                           size_t target_offset, size_t size, tenon_error* error) {
+    return guard(error, [&] {
+      static_cast<Queue*>(queue)->copy(source, source_offset, target, target_offset, size);
+    });
+  }
+
+  static tenon_status use_stream(void* queue, void* stream, tenon_error* error) {
+    return guard(error, [&] { static_cast<Queue*>(queue)->use_stream(stream); });
+  }
+
+  static tenon_status check_memory(void* device, void* memory, size_t offset, size_t size,
+                                   tenon_error* error) {
+    return guard(error, [&] { static_cast<Device*>(device)->check_memory(memory, offset, size); });
+  }
+
   static constexpr tenon_device table() {
     tenon_device result{sizeof result, open,          close,  allocate, release,
                         create_queue,  destroy_queue, upload, download, finish};
@@ -87,6 +139,15 @@ struct DeviceThunks {
       result.start_timer = start_timer;
       result.stop_timer = stop_timer;
     }
+    if constexpr (requires { &Queue::begin_recording; }) {
+      result.begin_recording = begin_recording;
+      result.end_recording = end_recording;
+      result.replay = replay;
+      result.release_recording = release_recording;
+    }
+    if constexpr (requires { &Queue::copy; }) result.copy = copy;
+    if constexpr (requires { &Queue::use_stream; }) result.use_stream = use_stream;
+    if constexpr (requires { &Device::check_memory; }) result.check_memory = check_memory;
     return result;
   }
 };
