@@ -92,7 +92,12 @@ struct AttentionInputs {
     if (mask && heads == 0) mask = with_heads(rewriter, mask, 0);
   }
 
+  /// Leaves as many heads of keys as of values, and for each as many heads of queries.
   void group_heads(Rewriter& rewriter) {
+    match_axis(rewriter, k, v, 1);
+    match_axis(rewriter, v, k, 1);
+    match_axis(rewriter, q, k, 1);
+    if (mask) match_axis(rewriter, q, mask, 1);
     const ValuePtr key_groups = before_repeating(rewriter, k);
     const ValuePtr value_groups = before_repeating(rewriter, v);
     if (!key_groups || !value_groups || shape_of(key_groups)[1] != shape_of(value_groups)[1])
@@ -117,7 +122,7 @@ struct AttentionInputs {
   ValuePtr mask;
 };
 
-/// Whether the operands have one dtype, one rank, and heads that no other operand multiplies.
+/// Whether the operands have one dtype and one rank.
 bool suits_attention(const AttentionWeights& weights, const ValuePtr& values,
                      const Shape& weights_shape) {
   const Shape& q = shape_of(weights.queries);
@@ -129,8 +134,7 @@ bool suits_attention(const AttentionWeights& weights, const ValuePtr& values,
     return false;
   if (conflict(k.back(), v.end()[-2])) return false;
   if (q.size() == 3) return weights.heads == 0 || (q[0] == k[0] && q[0] == v[0]);
-  return q.size() == 4 && q[1].known() && q[1] != 0 && weights_shape[1] == q[1] && k[1] == v[1] &&
-         (k[1] == q[1] || k[1] == 1);
+  return q.size() == 4 && weights_shape[1] != 0;
 }
 
 }  // namespace

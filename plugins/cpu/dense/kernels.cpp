@@ -7,6 +7,7 @@ namespace tenon::cpu {
 
 void add_dense_kernels(sdk::Backend& backend) {
   add_matmul(backend);
+  add_attention(backend);
   add_conv(backend);
   add_conv_transpose(backend);
   add_recurrent(backend);
