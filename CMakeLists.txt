@@ -27,6 +27,7 @@ if(TENON_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${TENON_CCACHE})
 endif()
 
+include(cmake/EmbedFiles.cmake)
 include(cmake/FolderUnits.cmake)
 
 add_subdirectory(sdk)

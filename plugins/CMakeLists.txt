@@ -1,6 +1,7 @@
 set(TENON_PLUGIN_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/tenon)
 
 add_subdirectory(common)
+add_subdirectory(common/gpu EXCLUDE_FROM_ALL)
 add_subdirectory(cpu)
 add_subdirectory(bolt)
 

@@ -1,6 +1,7 @@
 find_package(hwy CONFIG REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/common/gpu/")
 add_library(tenon_common STATIC ${sources})
 target_include_directories(tenon_common PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
 target_link_libraries(tenon_common PUBLIC Tenon::sdk hwy::hwy)

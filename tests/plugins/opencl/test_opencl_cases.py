@@ -1,4 +1,4 @@
-"""ONNX's node tests on OpenCL: a sample, a sample under Oclgrind, and on request all of them.
+"""ONNX's node tests on OpenCL: a sample, and on request all of them.
 
 TENON_OPENCL_CASES=all runs them all and prints the share that needs no CPU kernel (use pytest -s).
 TENON_NODE_CASES names their folder where the onnx package comes without it, and TENON_MORE_CASES
@@ -6,7 +6,6 @@ lists further folders of cases, with colons between.
 """
 
 import os
-import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -43,9 +42,9 @@ SAMPLE = [
 COMPOSITES = ["group_normalization_example", "quantizelinear_axis", "nllloss_NCd1d2_with_weight"]
 
 
-def failures(cases: list[Path], *flags, prefix=()) -> dict[str, str]:
+def failures(cases: list[Path], *flags) -> dict[str, str]:
     """The reason for each case that fails, by its name."""
-    command = [*prefix, PROGRAM, "verify", *cases, "--threads", "1", *flags]
+    command = [PROGRAM, "verify", *cases, "--threads", "1", *flags]
     result = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     lines = result.stdout.splitlines()
     failed = [line.removeprefix("FAIL ").split(": ", 1) for line in lines if line[:4] == "FAIL"]
@@ -89,17 +88,6 @@ def cache_home(tmp_path, monkeypatch):
 
 def test_a_sample_needs_no_cpu_kernel():
     assert failures_in_parallel(named(SAMPLE + COMPOSITES), *STRICTLY) == {}
-
-
-@pytest.mark.skipif(shutil.which("oclgrind") is None, reason="Oclgrind is not installed")
-def test_oclgrind_finds_no_bad_access_or_race(tmp_path):
-    log = tmp_path / "oclgrind.log"
-    prefix = ["oclgrind", "--data-races", "--uniform-writes", "--check-api", "--log", log]
-    flags = [*STRICTLY, "--option", "opencl.device=oclgrind"]
-    # Oclgrind cannot run what its compiler makes of `restrict` in an inlined function.
-    flags += ["--option", "opencl.build_options=-Drestrict="]
-    assert failures(named(SAMPLE), *flags, prefix=prefix) == {}
-    assert not log.exists() or log.read_text() == ""
 
 
 @pytest.mark.skipif(

@@ -11,9 +11,9 @@ import pytest
 
 import tenon
 from support.graphs import assert_close, check, make_graph, make_model, node, random
-from support.opencl import ON_OPENCL
 from support.programs import CHECKOUT, cli, cli_error, write
 
+ON_OPENCL = {"backends": "opencl", "strict": True, "threads": 1}
 X = np.arange(-3, 3, dtype=np.float32)
 NEGATE = make_model([node("Neg", "x")], {"x": X}, shapes={"x": ["n"]})
 
@@ -202,8 +202,10 @@ def test_running_out_of_device_memory_fails_that_run_alone():
     assert session.run(inputs)[0] == 8
 
 
-def test_a_tensor_too_large_to_count_is_refused():
-    inputs = {"a": np.ones((50_000, 1), np.float32), "b": np.ones((1, 50_000), np.float32)}
-    model = make_model([node("Add", "a b", "t"), node("ReduceSum", "t")], inputs)
-    with pytest.raises(tenon.Error, match="count in 32 bits"):
-        tenon.Session(tenon.Model(model, **ON_OPENCL)).run(inputs)
+@pytest.mark.parametrize("transfers", ["mapped", "staged"])
+def test_the_report_of_a_bad_index_reaches_the_host(transfers):
+    model = make_model([node("Gather", "x i")], {"x": X, "i": np.array([0])})
+    session = tenon.Session(tenon.Model(model, option=f"opencl.transfers={transfers}", **ON_OPENCL))
+    with pytest.raises(tenon.Error, match=r"index 6 is out of range .* size 6"):
+        session.run({"x": X, "i": np.array([6])})
+    assert_close(session.run({"x": X, "i": np.array([5])}), [X[5:]])

@@ -1,0 +1,28 @@
+// The kernels whose time goes into memory traffic.
+#pragma once
+
+#include "common/gpu/frame/registry.hpp"
+
+namespace tenon::gpu {
+
+void add_elementwise(const Registry& registry);
+void add_indexing(const Registry& registry);
+void add_normalizations(const Registry& registry);
+void add_pool(const Registry& registry);
+void add_raster(const Registry& registry);
+void add_reductions(const Registry& registry);
+void add_resize(const Registry& registry);
+void add_sequences(const Registry& registry);
+
+inline void add_general_kernels(const Registry& registry) {
+  add_elementwise(registry);
+  add_indexing(registry);
+  add_normalizations(registry);
+  add_pool(registry);
+  add_raster(registry);
+  add_reductions(registry);
+  add_resize(registry);
+  add_sequences(registry);
+}
+
+}  // namespace tenon::gpu

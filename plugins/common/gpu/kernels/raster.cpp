@@ -1,0 +1,79 @@
+// Raster: large transpositions go through tiles, and all other regions share a launch or two.
+#include <algorithm>
+
+#include "common/gpu/kernels/copy.hpp"
+#include "common/gpu/kernels/kernels.hpp"
+
+namespace tenon::gpu {
+namespace {
+
+constexpr int64_t tile = 32;
+
+/// The axis that is contiguous in the source, if the region is a transposition worth a launch.
+const tenon_region_axis* transposed_axis(const tenon_region& region) {
+  constexpr int64_t least_side = 8;
+  constexpr int64_t least_count = 1 << 14;
+  const std::span axes(region.axes, static_cast<size_t>(region.rank));
+  if (axes.empty() || axes.back().target_stride != 1 || axes.back().size < least_side ||
+      std::abs(axes.back().source_stride) <= 1) {
+    return nullptr;
+  }
+  int64_t count = 1;
+  const tenon_region_axis* contiguous = nullptr;
+  for (const tenon_region_axis& axis : axes) {
+    count *= axis.size;
+    if (axis.source_stride == 1 && axis.size >= least_side) contiguous = &axis;
+  }
+  return count >= least_count ? contiguous : nullptr;
+}
+
+Launch make_transposition(const sdk::ResizeContext& context, const tenon_region& region,
+                          const tenon_region_axis& across) {
+  const tenon_region_axis& down = region.axes[region.rank - 1];
+  std::vector<WalkAxis> sources;
+  std::vector<WalkAxis> targets;
+  int64_t tiles = sdk::ceil_div(down.size, tile) * sdk::ceil_div(across.size, tile);
+  for (const tenon_region_axis* axis = region.axes; axis != &down; ++axis) {
+    if (axis == &across) continue;
+    sources.push_back({axis->size, axis->source_stride});
+    targets.push_back({axis->size, axis->target_stride});
+    tiles *= axis->size;
+  }
+  Source source = word_source(context.output(0).dtype(), 1);
+  Launch launch(context, source.define("TILE", tile).file("kernels/transpose.cl"),
+                "transpose_tiles");
+  launch.input(static_cast<size_t>(region.input)).output(0);
+  launch.walk(moving_axes(sources)).walk(moving_axes(targets));
+  launch.indices({region.source_offset, region.target_offset, down.size, across.size,
+                  down.source_stride, across.target_stride});
+  launch.in_groups({tiles}, {std::min(launch.group_limit(), tile * 8)});
+  return launch;
+}
+
+struct Raster : Launcher {
+  static constexpr bool only_moves_bytes = true;
+
+  static Launches resize(sdk::ResizeContext& context) {
+    const tenon_raster& raster = context.raster();
+    Launches launches;
+    if (raster.fill != 0) add_whole_copy(launches, context, filling);
+    std::vector<tenon_region> copies;
+    for (const tenon_region& region : std::span(raster.regions, raster.region_count)) {
+      if (const tenon_region_axis* across = transposed_axis(region)) {
+        launches.add(make_transposition(context, region, *across));
+      } else {
+        copies.push_back(region);
+      }
+    }
+    add_copies(launches, context, copies);
+    return launches;
+  }
+};
+
+}  // namespace
+
+void add_raster(const Registry& registry) {
+  registry.add<Raster>("Raster", TENON_DTYPE_ANY, TENON_FORMAT_ANY);
+}
+
+}  // namespace tenon::gpu

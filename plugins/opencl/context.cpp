@@ -1,0 +1,62 @@
+// Makes each device's context once, and the objects that belong to it.
+#include "opencl/context.hpp"
+
+#include <map>
+
+namespace tenon::opencl {
+namespace {
+
+cl_context make_context(const Hardware& hardware) {
+  const cl_context_properties properties[] = {
+      CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(hardware.platform), 0};
+  return create("open the device", clCreateContext, properties, 1, &hardware.id, nullptr, nullptr);
+}
+
+}  // namespace
+
+Context& Context::of(const Hardware& hardware) {
+  static std::mutex mutex;
+  static auto* contexts = new std::map<cl_device_id, Context*>();
+  const std::lock_guard lock(mutex);
+  Context*& context = (*contexts)[hardware.id];
+  if (context == nullptr) context = new Context(hardware);
+  return *context;
+}
+
+Context::Context(const Hardware& hardware)
+    : hardware_(&hardware), handle_(make_context(hardware)), programs_(handle(), hardware.id) {}
+
+Buffer Context::make_buffer(cl_mem_flags flags, size_t size, const void* contents) const {
+  if (size > hardware_->largest_allocation) {
+    sdk::fail(TENON_ERROR_OUT_OF_MEMORY, "the device is out of memory: ", size,
+              " bytes are needed in one piece, and ", hardware_->name, " gives at most ",
+              hardware_->largest_allocation);
+  }
+  if (contents != nullptr) flags |= CL_MEM_COPY_HOST_PTR;
+  return Buffer(create("allocate device memory", clCreateBuffer, handle(), flags, size,
+                       const_cast<void*>(contents)));
+}
+
+QueueHandle Context::make_commands(cl_command_queue_properties properties) const {
+  return QueueHandle(
+      create("make a queue", clCreateCommandQueue, handle(), hardware_->id, properties));
+}
+
+Channel Context::borrow_channel() {
+  const std::lock_guard lock(mutex_);
+  if (channels_.empty()) {
+    // With room for every channel there is, returning one cannot fail.
+    channels_.reserve(++channel_count_);
+    return {.commands = make_commands(0)};
+  }
+  Channel channel = std::move(channels_.back());
+  channels_.pop_back();
+  return channel;
+}
+
+void Context::return_channel(Channel channel) noexcept {
+  const std::lock_guard lock(mutex_);
+  channels_.push_back(std::move(channel));
+}
+
+}  // namespace tenon::opencl

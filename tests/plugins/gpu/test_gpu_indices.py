@@ -1,0 +1,58 @@
+"""The 64-bit variants of the shared kernels, which tensors past 2^31 elements get."""
+
+import numpy as np
+import pytest
+
+import tenon
+from support.graphs import make_model, node, random
+from support.single_op import SingleOp, int64
+
+CASES = {
+    "elementwise": lambda x: SingleOp("Sub", x, x[:1, :, :1]),
+    "copy": lambda x: SingleOp("Pad", x, int64(0, 1, 2, 1, 2, 0)),
+    "transpose": lambda x: SingleOp("Transpose", np.tile(x, (1, 9, 9)), perm=[0, 2, 1]),
+    "gather": lambda x: SingleOp("GatherND", x, np.array([[2, -1], [0, 3]])),
+    "scatter": lambda x: SingleOp("ScatterND", x, np.array([[2], [2]]), -x[:2]),
+    "scatter_reduce": lambda x: SingleOp("ScatterND", x, np.array([[2]]), x[:1], reduction="add"),
+    "reduce": lambda x: SingleOp("ReduceMean", x, int64(0, 2)),
+    "arg_reduce": lambda x: SingleOp("ArgMax", x, axis=1),
+    "softmax": lambda x: SingleOp("Softmax", x, axis=1),
+    "normalize": lambda x: SingleOp("LayerNormalization", x, x[0, 0]),
+    "scan": lambda x: SingleOp("CumSum", np.round(x), np.int64(1)),
+    "pool": lambda x: SingleOp("MaxPool", x, kernel_shape=[3], outputs=2),
+    "range": lambda _: SingleOp("Range", *int64(-7, 900, 3)),
+}
+
+
+@pytest.mark.parametrize("kernel", CASES)
+def test_a_kernel_counts_in_64_bits(gpu, rng, kernel):
+    gpu.check_single_op(CASES[kernel](random(rng, (3, 7, 10))), indices=64)
+
+
+def test_a_wrong_width_is_named(gpu):
+    with pytest.raises(tenon.Error, match=r'\.indices is "16", but must be 32 or 64'):
+        gpu.check_single_op(SingleOp("Neg", np.ones(3, np.float32)), indices=16)
+
+
+def test_a_tensor_past_32_bits(gpu):
+    """Only the last rows lie past 2^31 elements, and each row has a result of its own."""
+    if "NVIDIA" not in gpu.require_devices():
+        pytest.skip("it needs a GPU that gives several GB in one piece")
+    rows, columns = 50_000, 46_000
+    inputs = {"a": (np.arange(rows) % 101).astype(np.uint8)[:, None]}
+    inputs["b"] = (np.arange(columns) % 97).astype(np.uint8)[None]
+    nodes = [node("Add", "a b", "t"), node("ReduceMax", "t axis", "highest")]
+    nodes += [node("Gather", "t last", "picked"), node("Slice", "t last end", "sliced")]
+    constants = {"axis": int64(1), "last": int64(rows - 1), "end": int64(rows)}
+    model = make_model(nodes, inputs, "highest picked sliced", constants=constants)
+    highest, picked, sliced = tenon.Session(tenon.Model(model, **gpu.options())).run(inputs)
+    np.testing.assert_array_equal(highest, inputs["a"] + 96)
+    np.testing.assert_array_equal(picked, inputs["a"][-1] + inputs["b"])
+    np.testing.assert_array_equal(sliced, picked)
+
+
+def test_a_product_too_large_to_count_is_refused(gpu):
+    inputs = {"a": np.ones((50_000, 1), np.float32), "b": np.ones((1, 50_000), np.float32)}
+    model = make_model([node("MatMul", "a b", "t"), node("ReduceSum", "t")], inputs)
+    with pytest.raises(tenon.Error, match="counts in 32 bits"):
+        tenon.Session(tenon.Model(model, **gpu.options(recipe="32x32x16/4x4/1"))).run(inputs)
