@@ -21,8 +21,10 @@ using Progress = std::function<void(size_t done, size_t total)>;
 
 /// Where plugins come from, in this order.
 struct PluginSources {
+  std::vector<decltype(&tenon_plugin_entry)> entries;
   std::vector<std::string> files;
   std::vector<std::string> folders;
+  // Those of a static library come here.
   bool discover = true;  // in TENON_PLUGIN_PATH, and beside the library
 };
 

@@ -1,2 +1,4 @@
+add_subdirectory(fmt)
 add_subdirectory(api)
 add_subdirectory(cli)
+add_subdirectory(package)

@@ -3,5 +3,9 @@
 from support.journeys import follow
 
 
+def test_an_embedder(installed, tmp_path):
+    follow("embedding.md", installed, tmp_path)
+
+
 def test_a_plugin_author(installed, tmp_path):
     follow("plugins.md", installed, tmp_path)

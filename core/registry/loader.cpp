@@ -12,6 +12,10 @@
 
 #include "core/registry/plugin.hpp"
 
+/// Ends with a null pointer. Only the static library defines it.
+extern "C"
+    [[gnu::weak, gnu::visibility("hidden")]] tenon::core::PluginEntry* const linked_tenon_plugins[];
+
 namespace tenon::core {
 namespace {
 
@@ -65,33 +69,51 @@ boost::dll::shared_library open_library(const std::string& path) {
 }
 
 struct Entered {
-  boost::dll::shared_library library;
+  boost::dll::shared_library library;  // empty for a plugin that is linked in
   Plugin plugin;
   std::string failure;
 };
 
-}  // namespace
-
-const Plugin& load_plugin(const std::string& path) {
+const Plugin& enter_once(PluginEntry* entry_point, const std::string& path,
+                         boost::dll::shared_library library) {
   static std::mutex mutex;
   // Never destroyed: a plugin's code may be needed until the process is gone.
-  static auto* const entered = new std::map<void*, Entered>;
+  static auto* const entered = new std::map<PluginEntry*, Entered>;
 
   const std::lock_guard lock(mutex);
-  boost::dll::shared_library library = open_library(path);
-  const auto [position, is_new] = entered->try_emplace(library.native());
+  const auto [position, is_new] = entered->try_emplace(entry_point);
   Entered& entry = position->second;
+  if (!entry.library) entry.library = std::move(library);
   if (is_new) {
-    entry.library = std::move(library);
     entry.plugin.path = path;
     try {
-      register_plugin(&entry.library.get<PluginEntry>("tenon_plugin_entry"), entry.plugin);
+      register_plugin(entry_point, entry.plugin);
     } catch (const std::exception& error) {
       entry.failure = error.what();
     }
   }
   if (!entry.failure.empty()) throw Error(TENON_ERROR_PLUGIN, entry.failure);
   return entry.plugin;
+}
+
+}  // namespace
+
+const Plugin& load_plugin(const std::string& path) {
+  boost::dll::shared_library library = open_library(path);
+  PluginEntry* entry = &library.get<PluginEntry>("tenon_plugin_entry");
+  return enter_once(entry, path, std::move(library));
+}
+
+const Plugin& enter_plugin(PluginEntry* entry) {
+  return enter_once(entry, "(linked in)", {});
+}
+
+std::vector<PluginEntry*> linked_plugins() {
+  std::vector<PluginEntry*> entries;
+  for (const auto* entry = linked_tenon_plugins; entry != nullptr && *entry != nullptr; ++entry) {
+    entries.push_back(*entry);
+  }
+  return entries;
 }
 
 std::string own_folder() {

@@ -13,6 +13,7 @@ namespace tenon::core {
 namespace fs = std::filesystem;
 
 Registry::Registry(const PluginSources& sources) {
+  for (PluginEntry* entry : sources.entries) admit_linked(entry);
   for (const std::string& file : sources.files) admit_named(file);
   for (const std::string& folder : sources.folders) {
     std::error_code failure;
@@ -21,15 +22,24 @@ Registry::Registry(const PluginSources& sources) {
     }
     search(fs::absolute(folder, failure));
   }
+  for (PluginEntry* entry : linked_plugins()) admit_linked(entry);
   if (sources.discover) discover();
 }
 
 void Registry::admit_named(const std::string& file) {
   try {
     std::error_code failure;
-    admit(fs::absolute(file, failure));
+    admit(load_plugin(fs::absolute(file, failure)));
   } catch (const Error& error) {
     fail(error.status(), "the plugin \"{}\" cannot be used: {}", file, error.what());
+  }
+}
+
+void Registry::admit_linked(PluginEntry* entry) {
+  try {
+    admit(enter_plugin(entry));
+  } catch (const Error& error) {
+    fail(error.status(), "a plugin that is linked in cannot be used: {}", error.what());
   }
 }
 
@@ -59,21 +69,21 @@ void Registry::search(const std::string& folder) {
   }
   for (const std::string& path : paths) {
     try {
-      admit(path);
+      admit(load_plugin(path));
     } catch (const Error& error) {
       skipped_.push_back({path, error.what()});
     }
   }
 }
 
-void Registry::admit(const std::string& path) {
-  const Plugin& plugin = load_plugin(path);
+void Registry::admit(const Plugin& plugin) {
   if (std::find(plugins_.begin(), plugins_.end(), &plugin) != plugins_.end()) return;
   plugins_.push_back(&plugin);
   for (const Backend& backend : plugin.backends) {
     if (const Backend* first = find_backend(backend.name)) {
-      skipped_.push_back({path, fmt::format("its backend \"{}\" is shadowed by the one in {}",
-                                            backend.name, first->plugin->path)});
+      skipped_.push_back(
+          {plugin.path, fmt::format("its backend \"{}\" is shadowed by the one in {}", backend.name,
+                                    first->plugin->path)});
     } else {
       backends_.push_back(&backend);
     }

@@ -35,7 +35,8 @@ class Registry {
   void admit_named(const std::string& file);
   void discover();
   void search(const std::string& folder);
-  void admit(const std::string& path);
+  void admit_linked(PluginEntry* entry);
+  void admit(const Plugin& plugin);
 
   std::vector<std::string> folders_;
   std::vector<const Plugin*> plugins_;

@@ -81,6 +81,12 @@ tenon_status tenon_options_set(tenon_options* options, const char* key, const ch
   });
 }
 
+tenon_status tenon_options_add_plugin(tenon_options* options, tenon_plugin_entry_point entry) {
+  return guard([&] {
+    required(options, "options").options.plugins.entries.push_back(&required(entry, "entry"));
+  });
+}
+
 tenon_status tenon_options_set_log(tenon_options* options, tenon_log_callback callback,
                                    void* user_data) {
   return guard([&] {

@@ -1,7 +1,6 @@
 # Linked statically, so that the program does not depend on one distribution's Boost.
 set(Boost_USE_STATIC_LIBS ON)
 find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS program_options)
-find_package(fmt REQUIRED)
 find_package(nlohmann_json 3 REQUIRED)
 find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
 
@@ -11,5 +10,5 @@ set_target_properties(tenon_cli PROPERTIES OUTPUT_NAME tenon)
 target_include_directories(tenon_cli PRIVATE ..)
 target_include_directories(tenon_cli SYSTEM PRIVATE ${STB_INCLUDE_DIR})
 target_link_libraries(tenon_cli PRIVATE
-  Tenon::tenon Boost::program_options fmt::fmt nlohmann_json::nlohmann_json)
+  Tenon::tenon Boost::program_options tenon_fmt nlohmann_json::nlohmann_json)
 tenon_compile_by_folder(tenon_cli)

@@ -1,8 +1,9 @@
-# find_package(Tenon [COMPONENTS sdk tenon]) gives Tenon::sdk and tenon_add_plugin(), and
-# Tenon::tenon where the runtime is installed too.
+# find_package(Tenon [COMPONENTS sdk tenon static]) gives Tenon::sdk and tenon_add_plugin(), and
+# Tenon::tenon and Tenon::static where they are installed too.
 include(${CMAKE_CURRENT_LIST_DIR}/TenonSdkTargets.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/TenonAddPlugin.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/TenonTargets.cmake OPTIONAL)
+include(${CMAKE_CURRENT_LIST_DIR}/TenonStaticTargets.cmake OPTIONAL)
 
 foreach(component IN LISTS Tenon_FIND_COMPONENTS)
   if(TARGET Tenon::${component})

@@ -55,6 +55,12 @@ TENON_EXPORT void tenon_options_destroy(tenon_options* options);
 TENON_EXPORT tenon_status tenon_options_set(tenon_options* options, const char* key,
                                             const char* value);
 
+/* Adds a plugin whose code is part of the application, before all others. `entry` is what a plugin
+ * exports as tenon_plugin_entry, under any name. It is called once a process. */
+typedef tenon_status (*tenon_plugin_entry_point)(const tenon_host* host, tenon_error* error);
+TENON_EXPORT tenon_status tenon_options_add_plugin(tenon_options* options,
+                                                   tenon_plugin_entry_point entry);
+
 /* Receives notices from the library and its plugins, on any thread, for as long as a model that was
  * loaded with these options lives. Without one they are dropped. */
 typedef void (*tenon_log_callback)(void* user_data, tenon_log_level level, const char* text);

@@ -92,6 +92,12 @@ class Options {
     return *this;
   }
 
+  /// A plugin whose code is part of the application.
+  Options& add_plugin(tenon_plugin_entry_point entry) {
+    check(tenon_options_add_plugin(options_.get(), entry));
+    return *this;
+  }
+
   Options& set_log(Log log) {
     auto kept = std::make_shared<Log>(std::move(log));
     check(tenon_options_set_log(options_.get(), *kept ? forward_log : nullptr, kept.get()));

@@ -1,0 +1,22 @@
+# `cpack` in the build folder makes a .tar.gz and a .deb of all that is installed, in packages/.
+set(CPACK_GENERATOR TGZ)
+find_program(TENON_DPKG_SHLIBDEPS dpkg-shlibdeps)
+if(TENON_DPKG_SHLIBDEPS)
+  list(APPEND CPACK_GENERATOR DEB)
+endif()
+set(CPACK_PACKAGE_NAME tenon)
+set(CPACK_PACKAGE_VENDOR "The Tenon authors")
+set(CPACK_PACKAGE_CONTACT "The Tenon authors")
+set(CPACK_PACKAGE_DESCRIPTION "The library, its backends, the command line and the plugin SDK.")
+set(CPACK_PACKAGE_FILE_NAME tenon-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR}/packages)
+set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_VERBATIM_VARIABLES ON)
+
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+
+include(CPack)
