@@ -50,15 +50,15 @@ double take_parameter(std::span<const double>& left, std::optional<double> stand
 }
 
 /// Applies activation `i` to a gate's sum, which `clip` bounds first.
-Term activate(const Lowering& g, const Cell& cell, size_t i, const Term& sum) {
+Term activate(const Lowering& g, const RecurrentCell& cell, size_t i, const Term& sum) {
   if (!g.attributes().has("clip")) return cell.activations[i](sum);
   const double clip = g.attributes().real("clip");
   return cell.activations[i](clamp(sum, -clip, clip));
 }
 
 /// `count` gates from the `first`, of those that lie side by side on an axis.
-Term gate(const Lowering& g, const Cell& cell, const Term& all, int64_t first, int64_t count = 1,
-          int64_t axis = -1) {
+Term gate(const Lowering& g, const RecurrentCell& cell, const Term& all, int64_t first,
+          int64_t count = 1, int64_t axis = -1) {
   return g.slice(all, axis, cell.hidden_size * first, cell.hidden_size * (first + count));
 }
 
@@ -87,12 +87,14 @@ std::vector<Activation> read_activations(const Attributes& attributes,
   return activations;
 }
 
-Terms rnn_step(const Lowering& g, const Cell& cell, const Terms& states, const Term& gates) {
+Terms rnn_step(const Lowering& g, const RecurrentCell& cell, const Terms& states,
+               const Term& gates) {
   return {activate(g, cell, 0, g.matmul(states[0], cell.recurrence, true) + gates)};
 }
 
 /// The gates are in the order update, reset, candidate.
-Terms gru_step(const Lowering& g, const Cell& cell, const Terms& states, const Term& gates) {
+Terms gru_step(const Lowering& g, const RecurrentCell& cell, const Terms& states,
+               const Term& gates) {
   const Term& h = states[0];
   const auto recur = [&](const Term& x, int64_t first, int64_t count) {
     return g.matmul(x, gate(g, cell, cell.recurrence, first, count, 0), true);
@@ -112,7 +114,8 @@ Terms gru_step(const Lowering& g, const Cell& cell, const Terms& states, const T
 }
 
 /// The gates are in the order input, output, forget, candidate; so are the first three's peepholes.
-Terms lstm_step(const Lowering& g, const Cell& cell, const Terms& states, const Term& gates) {
+Terms lstm_step(const Lowering& g, const RecurrentCell& cell, const Terms& states,
+                const Term& gates) {
   const Term sums = g.compute(g.matmul(states[0], cell.recurrence, true) + gates);
   const auto opening = [&](int64_t i, const Term& c) {
     const Term sum = gate(g, cell, sums, i);

@@ -14,7 +14,7 @@ std::vector<Activation> read_activations(const Attributes& attributes,
                                          size_t directions);
 
 /// What the steps of one direction share.
-struct Cell {
+struct RecurrentCell {
   Term hidden_size;
   Term recurrence;  // [gates * hidden, hidden]
   Term late_bias;   // a GRU's recurrent bias of the candidate, if the reset gate scales it
@@ -24,8 +24,11 @@ struct Cell {
 
 /// Each gets the states, [batch, hidden] with h first, and the input's share of the gates, biases
 /// included. It returns the next states.
-Terms rnn_step(const Lowering& g, const Cell& cell, const Terms& states, const Term& gates);
-Terms gru_step(const Lowering& g, const Cell& cell, const Terms& states, const Term& gates);
-Terms lstm_step(const Lowering& g, const Cell& cell, const Terms& states, const Term& gates);
+Terms rnn_step(const Lowering& g, const RecurrentCell& cell, const Terms& states,
+               const Term& gates);
+Terms gru_step(const Lowering& g, const RecurrentCell& cell, const Terms& states,
+               const Term& gates);
+Terms lstm_step(const Lowering& g, const RecurrentCell& cell, const Terms& states,
+                const Term& gates);
 
 }  // namespace tenon::core

@@ -21,7 +21,7 @@ struct Family {
   int64_t gates;
   size_t states;
   std::vector<std::string> activations;
-  Terms (*step)(const Lowering&, const Cell&, const Terms&, const Term&);
+  Terms (*step)(const Lowering&, const RecurrentCell&, const Terms&, const Term&);
 };
 
 /// For each direction, whether it runs backwards.
@@ -105,7 +105,7 @@ Term part(const Lowering& g, size_t i, size_t rank, int64_t direction, int64_t a
 
 /// The input's share of the gates at all times, in one product. It takes in the recurrent biases
 /// too, but for one that it leaves in the cell.
-Term project_input(const Lowering& g, const Term& x, int64_t direction, Cell& cell) {
+Term project_input(const Lowering& g, const Term& x, int64_t direction, RecurrentCell& cell) {
   const Term projected = g.matmul(x, part(g, w_input, 3, direction), true);
   const Term biases = part(g, bias_input, 2, direction);
   if (!biases.present()) return projected;
@@ -124,9 +124,9 @@ Term project_input(const Lowering& g, const Term& x, int64_t direction, Cell& ce
 /// starts at each sequence's own end.
 Terms run_direction(const Lowering& g, const Family& family, const Term& x, int64_t direction,
                     bool backwards, std::span<const Activation> activations) {
-  Cell cell{.recurrence = part(g, r_input, 3, direction),
-            .peepholes = part(g, peephole_input, 2, direction),
-            .activations = activations};
+  RecurrentCell cell{.recurrence = part(g, r_input, 3, direction),
+                     .peepholes = part(g, peephole_input, 2, direction),
+                     .activations = activations};
   cell.hidden_size = g.dim(cell.recurrence, 1);
   Terms initial;
   for (size_t i = 0; i < family.states; ++i) {
