@@ -2,6 +2,7 @@
 #include "opencl/context.hpp"
 
 #include <map>
+#include <mutex>
 
 namespace tenon::opencl {
 namespace {
@@ -43,20 +44,7 @@ QueueHandle Context::make_commands(cl_command_queue_properties properties) const
 }
 
 Channel Context::borrow_channel() {
-  const std::lock_guard lock(mutex_);
-  if (channels_.empty()) {
-    // With room for every channel there is, returning one cannot fail.
-    channels_.reserve(++channel_count_);
-    return {.commands = make_commands(0)};
-  }
-  Channel channel = std::move(channels_.back());
-  channels_.pop_back();
-  return channel;
-}
-
-void Context::return_channel(Channel channel) noexcept {
-  const std::lock_guard lock(mutex_);
-  channels_.push_back(std::move(channel));
+  return channels_.take([this] { return Channel{.commands = make_commands(0)}; });
 }
 
 }  // namespace tenon::opencl

@@ -1,9 +1,7 @@
 // What all the models of a process share on one device: its context, programs and idle channels.
 #pragma once
 
-#include <mutex>
-#include <vector>
-
+#include "common/gpu/frame/spares.hpp"
 #include "opencl/hardware.hpp"
 #include "opencl/program_cache.hpp"
 
@@ -34,7 +32,7 @@ class Context {
   QueueHandle make_commands(cl_command_queue_properties properties) const;
 
   Channel borrow_channel();
-  void return_channel(Channel channel) noexcept;
+  void return_channel(Channel channel) noexcept { channels_.put_back(std::move(channel)); }
 
  private:
   explicit Context(const Hardware& hardware);
@@ -42,9 +40,7 @@ class Context {
   const Hardware* hardware_;
   ContextHandle handle_;
   ProgramCache programs_;
-  std::mutex mutex_;
-  std::vector<Channel> channels_;
-  size_t channel_count_ = 0;
+  gpu::Spares<Channel> channels_;
 };
 
 }  // namespace tenon::opencl

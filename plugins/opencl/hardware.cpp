@@ -5,8 +5,9 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <vector>
+
+#include "common/gpu/frame/choice.hpp"
 
 namespace tenon::opencl {
 namespace {
@@ -86,35 +87,14 @@ const std::vector<Hardware>& all_devices() {
   return *devices;
 }
 
-bool mentions(std::string_view text, std::string_view part) {
-  const auto alike = [](unsigned char a, unsigned char b) {
-    return std::tolower(a) == std::tolower(b);
-  };
-  return std::search(text.begin(), text.end(), part.begin(), part.end(), alike) != text.end();
-}
-
 }  // namespace
 
 std::string describe_devices() {
-  std::string line;
-  for (size_t i = 0; i < all_devices().size(); ++i) {
-    line += sdk::text(i == 0 ? "" : "; ", i, ": ", all_devices()[i].description);
-  }
-  return line;
+  return gpu::list_devices(all_devices());
 }
 
 const Hardware& choose_hardware(std::string_view choice) {
-  const std::vector<Hardware>& devices = all_devices();
-  // A longer number, such as 4090, is a part of a name.
-  const bool is_index = !choice.empty() && choice.size() <= 2 &&
-                        choice.find_first_not_of("0123456789") == std::string_view::npos;
-  for (size_t i = 0; i < devices.size(); ++i) {
-    if (is_index ? choice == sdk::text(i) : mentions(devices[i].description, choice)) {
-      return devices[i];
-    }
-  }
-  sdk::fail(TENON_ERROR_NO_BACKEND, "opencl.device=", choice, " matches no device; there are ",
-            describe_devices());
+  return gpu::choose_device(all_devices(), choice, "opencl");
 }
 
 }  // namespace tenon::opencl

@@ -8,11 +8,6 @@
 namespace tenon::opencl {
 namespace {
 
-/// What does not fit is left to the driver, which stages large copies well enough.
-constexpr size_t staging_size = size_t{8} << 20;
-/// While one piece of an upload crosses the bus, the next is copied into pinned memory.
-constexpr size_t piece_size = size_t{256} << 10;
-
 cl_ulong time_of(const EventHandle& event, cl_profiling_info moment) {
   return query<cl_ulong>(clGetEventProfilingInfo, event.get(), moment);
 }
@@ -60,13 +55,13 @@ void Device::Queue::unmap(cl_mem buffer, void* bytes) {
 }
 
 std::byte* Device::Queue::stage(size_t size) {
-  if (size > staging_size - staged_) return nullptr;
+  if (!staging_.has_room(size)) return nullptr;
   if (channel_.staging_bytes == nullptr) {
-    channel_.staging = context_->make_buffer(CL_MEM_ALLOC_HOST_PTR, staging_size);
+    channel_.staging = context_->make_buffer(CL_MEM_ALLOC_HOST_PTR, gpu::Staging::size);
     channel_.staging_bytes = static_cast<std::byte*>(
-        map(channel_.staging.get(), CL_MAP_READ | CL_MAP_WRITE, 0, staging_size));
+        map(channel_.staging.get(), CL_MAP_READ | CL_MAP_WRITE, 0, gpu::Staging::size));
   }
-  return channel_.staging_bytes + std::exchange(staged_, staged_ + (size + 63) / 64 * 64);
+  return channel_.staging_bytes + staging_.reserve(size);
 }
 
 void Device::Queue::upload(const void* source, void* memory, size_t offset, size_t size) {
@@ -86,12 +81,10 @@ void Device::Queue::upload(const void* source, void* memory, size_t offset, size
   };
   std::byte* pinned = stage(size);
   if (pinned == nullptr) return write(source, 0, size);
-  for (size_t start = 0; start < size; start += piece_size) {
-    const size_t length = std::min(piece_size, size - start);
-    std::memcpy(pinned + start, static_cast<const std::byte*>(source) + start, length);
-    write(pinned + start, start, length);
+  gpu::Staging::send_in_pieces(source, pinned, size, [&](auto... piece) {
+    write(piece...);
     check(clFlush(commands()), "copy to the device");
-  }
+  });
 }
 
 void Device::Queue::download(void* memory, size_t offset, void* target, size_t size) {
@@ -101,15 +94,15 @@ void Device::Queue::download(void* memory, size_t offset, void* target, size_t s
     std::memcpy(target, mapped, size);
     return unmap(buffer, mapped);
   }
-  std::byte* pinned = delivery_count_ < deliveries_.size() ? stage(size) : nullptr;
+  std::byte* pinned = stage(size);
   // An earlier delivery to the same place must not land on top of this copy.
-  if (pinned == nullptr && delivery_count_ > 0) drain();
+  if (pinned == nullptr && staging_.has_deliveries()) drain();
   is_downloading_ = true;
   enqueue("copy from the device", [&](cl_event* event) {
     return clEnqueueReadBuffer(commands(), buffer, CL_FALSE, offset, size,
                                pinned != nullptr ? pinned : target, 0, nullptr, event);
   });
-  if (pinned != nullptr) deliveries_[delivery_count_++] = {pinned, target, size};
+  if (pinned != nullptr) staging_.deliver_later(pinned, target, size);
 }
 
 void Device::Queue::launch(cl_kernel kernel, const size_t* global, const size_t* local) {
@@ -120,13 +113,9 @@ void Device::Queue::launch(cl_kernel kernel, const size_t* global, const size_t*
 
 void Device::Queue::drain() {
   const cl_int status = clFinish(commands());
-  const std::span deliveries(deliveries_.data(), std::exchange(delivery_count_, 0));
-  staged_ = 0;
   is_downloading_ = false;
+  staging_.empty(status == CL_SUCCESS);
   check(status, "finish the device's work");
-  for (const Delivery& delivery : deliveries) {
-    std::memcpy(delivery.target, delivery.source, delivery.size);
-  }
 }
 
 void Device::Queue::finish() {

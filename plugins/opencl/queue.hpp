@@ -1,9 +1,9 @@
 // A session's in-order queue: copies, launches, the report of bad indices, and the timer.
 #pragma once
 
-#include <array>
 #include <vector>
 
+#include "common/gpu/frame/staging.hpp"
 #include "opencl/context.hpp"
 #include "opencl/device.hpp"
 
@@ -29,13 +29,6 @@ class Device::Queue {
   cl_mem fault_buffer();
 
  private:
-  /// A download that waits in the staging buffer.
-  struct Delivery {
-    const std::byte* source;
-    void* target;
-    size_t size;
-  };
-
   cl_command_queue commands() const;
   /// Calls `command(cl_event*)`, and keeps the event while the timer runs.
   template <class Command>
@@ -51,9 +44,7 @@ class Device::Queue {
   Context* context_;
   bool maps_memory_;
   Channel channel_;
-  size_t staged_ = 0;
-  std::array<Delivery, 64> deliveries_;
-  size_t delivery_count_ = 0;
+  gpu::Staging staging_;
   bool is_downloading_ = false;
   bool may_fault_ = false;
   gpu::Fault fault_{};
