@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <unordered_set>
 
 #include "core/graph/infer.hpp"
 #include "core/ops/op.hpp"
@@ -17,7 +18,7 @@ bool is_one_of(const Node& node, std::initializer_list<std::string_view> names) 
 }
 
 bool is_dense(const Node& node) {
-  return is_one_of(node, {"Conv", "ConvTranspose", "MatMul", "Gemm"});
+  return is_one_of(node, {"Conv", "ConvTranspose", "MatMul", "Gemm", "ScaledAttention"});
 }
 
 /// Its results are a few standard deviations, whatever it is given.
@@ -71,20 +72,43 @@ bool is_moderate(const Tensor& constant) {
 
 bool is_float_data(const Node& node, size_t input) {
   const bool is_shaping = input < 64 && ((node.op->shaping_inputs >> input) & 1) != 0;
-  return node.inputs[input] && node.inputs[input]->dtype() == TENON_FLOAT32 && !is_shaping;
+  const bool is_mask = node.is("ScaledAttention") && input == 3;
+  return node.inputs[input] && node.inputs[input]->dtype() == TENON_FLOAT32 && !is_shaping &&
+         !is_mask;
+}
+
+using ValueSet = std::unordered_set<ValuePtr>;
+
+/// Adds the values on the way from each product to a softmax. There one infinity would turn a whole
+/// line into NaN, however ordinary the right answer is.
+void find_logits(const Graph& graph, ValueSet& logits) {
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    for (const Graph& body : node->bodies) find_logits(body, logits);
+    const bool is_bounded = is_norm(*node) || is_one_of(*node, {"Sigmoid", "Tanh", "HardSigmoid"});
+    const bool makes_logits = std::any_of(node->outputs.begin(), node->outputs.end(),
+                                          [&](const ValuePtr& v) { return logits.contains(v); });
+    if (is_one_of(*node, {"Softmax", "LogSoftmax", "SoftmaxCrossEntropyLoss"}) ||
+        (makes_logits && !is_dense(*node) && !is_bounded)) {
+      for (size_t i = 0; i < node->inputs.size(); ++i) {
+        if (is_float_data(*node, i) && !node->inputs[i]->constant()) logits.insert(node->inputs[i]);
+      }
+    }
+  }
 }
 
 /// Every narrow result is followed by a Cast to float32, which later nodes look through; those that
 /// nothing reads in the end are dropped.
 class Narrower {
  public:
-  Narrower(Rewriter& rewriter, DType dtype) : rewriter_(&rewriter), dtype_(dtype) {}
+  Narrower(Rewriter& rewriter, DType dtype, const ValueSet& logits)
+      : rewriter_(&rewriter), dtype_(dtype), logits_(&logits) {}
 
   std::optional<Values> rewrite(Node& node) {
     if (node.op->reads_only_shapes) {
       if (ValuePtr narrow = narrow_origin(node.inputs[0])) node.inputs[0] = std::move(narrow);
     }
     if (node.outputs[0]->dtype() != TENON_FLOAT32) return std::nullopt;
+    if (logits_->contains(node.outputs[0])) return std::nullopt;
     const bool is_simple_norm = is_norm(node) && node.outputs.size() == 1;
     if (is_dense(node) ? fits_narrow(node)
                        : ((keeps_range(node) || is_simple_norm) && reads_narrow(node))) {
@@ -110,13 +134,14 @@ class Narrower {
     return is_widened ? widening->inputs[0] : nullptr;
   }
 
-  /// A dense op's third operand is added, so it may be a mask.
+  /// The third operand of a product is added, so it may be a mask.
   bool fits_narrow(const Node& node) {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const ValuePtr& input = node.inputs[i];
-      if (!input) continue;
+      if (!is_float_data(node, i)) continue;
+      const bool is_added = i == 2 && !node.is("ScaledAttention");
       if (input->constant() ? largest_size(*input->constant()) > largest_half
-                            : i == 2 && !narrow_origin(input)) {
+                            : is_added && !narrow_origin(input)) {
         return false;
       }
     }
@@ -152,13 +177,17 @@ class Narrower {
 
   Rewriter* rewriter_;
   DType dtype_;
+  const ValueSet* logits_;
 };
 
 }  // namespace
 
 void lower_precision(Graph& graph, Workspace& workspace, DType dtype) {
+  ValueSet logits;
+  // bfloat16 has the range of float32.
+  if (dtype == TENON_FLOAT16) find_logits(graph, logits);
   Rewriter::apply(graph, workspace, [&](Rewriter& rewriter, Node& node) {
-    return Narrower(rewriter, dtype).rewrite(node);
+    return Narrower(rewriter, dtype, logits).rewrite(node);
   });
   // Nodes that were made anew have new symbols, which the rest must share for fusion to see
   // through.

@@ -97,16 +97,15 @@ def test_half_precision_is_kept_between_layers_but_not_for_masks_or_squares(rng)
         node("MatMul", "x w", "p"),
         node("Relu", "p", "r"),
         node("Add", "r mask", "masked"),
-        node("Softmax", "masked", "weights"),
         node("Mul", "r r", "square"),
         node("ReduceSum", "square", "energy"),
     ]
-    model = make_model(nodes, inputs, "weights energy", constants={"w": random(rng, (16, 8)) * 4})
+    model = make_model(nodes, inputs, "masked energy", constants={"w": random(rng, (16, 8)) * 4})
     exact = run_reference(model, inputs)
-    weights, energy = run_tenon(model, inputs, precision="fp16")
+    masked, energy = run_tenon(model, inputs, precision="fp16")
     assert exact[1] > np.finfo(np.float16).max
     assert relative_error(energy, exact[1]) < 2e-3
-    assert relative_error(weights, exact[0]) < 1e-2
+    assert relative_error(masked, exact[0]) < 1e-6
     steps = tenon.Model(model, precision="fp16", backends="reference", simplify=False).steps()
     assert {step.dtype for step in steps if step.sources == "Relu"} >= {"float16"}
 

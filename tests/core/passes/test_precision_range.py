@@ -1,0 +1,61 @@
+"""What `--precision` keeps in 16 bits around attention, and what it keeps out of float16."""
+
+import numpy as np
+import pytest
+
+import tenon
+from support.graphs import check, make_model, node, random, relative_error, run_reference, run_tenon
+
+# Each leads from the product p to the logits.
+WAYS = {
+    "direct": [node("Identity", "p", "logits")],
+    "scaled": [node("Div", "p eight", "t"), node("Add", "t p", "logits")],
+    "moved": [node("Relu", "p", "t"), node("Transpose", "t", "logits", perm=[0, 2, 1])],
+    "selected": [node("Less", "p eight", "low"), node("Where", "low eight p", "logits")],
+}
+
+
+@pytest.mark.parametrize("softmax", ["Softmax", "LogSoftmax"])
+@pytest.mark.parametrize("product", ["MatMul", "Conv"])
+@pytest.mark.parametrize("way", WAYS)
+def test_logits_may_pass_the_range_of_float16(rng, way, product, softmax):
+    inputs = {"x": np.round(200 * random(rng, (1, 16, 16)))}
+    weights = np.round(200 * random(rng, (16, 16) if product == "MatMul" else (16, 16, 1)))
+    constants = {"w": weights, "eight": np.float32(8)}
+    nodes = [node(product, "x w", "p"), *WAYS[way], node(softmax, "logits")]
+    [logits] = run_reference(make_model(nodes[:-1], inputs, constants=constants), inputs)
+    assert logits.max() > np.finfo(np.float16).max
+    model = make_model(nodes, inputs, constants=constants)
+    check(model, inputs, run_reference(model, inputs), precision="fp16")
+
+
+def dtypes_of(model, precision, *ops):
+    steps = tenon.Model(model, precision=precision, backends="reference").steps()
+    return [step.dtype for step in steps if step.op in ops]
+
+
+def test_only_the_last_product_before_a_softmax_is_wide(rng):
+    inputs = {"x": random(rng, (4, 16))}
+    nodes = [node("MatMul", "x w", "p"), node("Relu", "p", "r"), node("MatMul", "r w", "logits")]
+    constants = {"w": random(rng, (16, 16))}
+    model = make_model([*nodes, node("Softmax", "logits")], inputs, constants=constants)
+    assert dtypes_of(model, "fp16", "MatMul") == ["float16", "float32"]
+    assert dtypes_of(model, "bf16", "MatMul") == ["bfloat16", "bfloat16"]
+
+
+def test_the_residual_stream_around_attention_is_narrow_and_its_mask_is_not(rng):
+    mask = np.where(rng.random((2, 1, 6, 6)) < 0.3, np.float32(-3.4e38), np.float32(0))
+    mask[0, 0, 0] = -3.4e38
+    inputs = {"x": random(rng, (2, 6, 16)), "mask": mask}
+    constants = {"w": random(rng, (16, 16)) / 4}
+    nodes = [
+        node("MatMul", "x w", "p"),
+        node("Attention", "p p p mask", "a", q_num_heads=2, kv_num_heads=2),
+        node("Add", "a p", "sum"),
+        node("MatMul", "sum w"),
+    ]
+    model = make_model(nodes, inputs, constants=constants, opset=23)
+    [narrow] = run_tenon(model, inputs, precision="fp16")
+    assert relative_error(narrow, run_reference(model, inputs)[0]) < 3e-3
+    steps = tenon.Model(model, precision="fp16", backends="reference").steps()
+    assert [step.dtype for step in steps if "Add" in step.sources] == ["float16"]
