@@ -59,6 +59,21 @@ A model with unsupported ops fails to load with a list of them all.
 SplitToSequence departs from the specification in one case: a constant scalar `split` of 1 with
 `keepdims` 0 drops the axis, as in ONNX Runtime, because PyTorch exports `unbind` that way.
 
+## ONNX Runtime's own ops
+
+These ops of the domain `com.microsoft` are lowered as they are imported, unless a plugin defines
+one of the same name.
+
+| ops | refused |
+|---|---|
+| Attention | `do_rotary`, `past_present_share_buffer`, masks of rank 4 |
+| MultiHeadAttention | a shared buffer, `cache_indirection`, the output `qk` |
+| GroupQueryAttention | quantised caches, `head_sink`, `smooth_softmax`, `qk_output` |
+| RotaryEmbedding | `is_packed_batching`, `scale` |
+| SkipLayerNormalization, SkipSimplifiedLayerNormalization | the outputs for training |
+| SimplifiedLayerNormalization, EmbedLayerNormalization | the output for training |
+| Gelu, BiasGelu, FastGelu, QuickGelu, FusedMatMul | |
+
 ## Checks
 
 `scripts/test` runs ONNX's backend tests at rtol 1e-3 and atol 1e-5: on `reference`, with the

@@ -3,6 +3,8 @@
 
 #include <map>
 
+#include "core/ops/microsoft/list.hpp"
+
 namespace tenon::core {
 namespace {
 
@@ -11,6 +13,7 @@ Ops list_ops() {
   add_primitive_ops(listed);
   add_pointwise_ops(listed);
   add_composite_ops(listed);
+  add_microsoft_ops(listed);
   add_movement_ops(listed);
   add_control_ops(listed);
 

@@ -5,6 +5,7 @@
 
 #include "core/error.hpp"
 #include "core/import/onnx/standard_ops.hpp"
+#include "core/ops/op.hpp"
 
 namespace tenon::core::onnx {
 namespace {
@@ -44,8 +45,16 @@ Callee find_callee(const NodeProto& node, const ModelProto& model, const ImportO
   if (node.domain.empty() && is_supported(node.op)) return {.is_standard = true};
   const auto function = model.functions.find({node.domain, node.op, node.overload});
   if (function != model.functions.end()) return {.function = &function->second};
-  if (node.domain.empty() || !options.find_custom_op) return {};
-  return {.custom_op = options.find_custom_op(qualified_name(node))};
+  const Op* own = nullptr;
+  if (!node.domain.empty() && options.find_custom_op) {
+    own = options.find_custom_op(qualified_name(node));
+  }
+  if (own != nullptr) return {.custom_op = own};
+  // ONNX Runtime writes this one op of its own into the standard domain.
+  if (node.domain.empty() && node.op == "SimplifiedLayerNormalization") {
+    return {.custom_op = find_builtin_op("com.microsoft::SimplifiedLayerNormalization")};
+  }
+  return {.custom_op = node.domain.empty() ? nullptr : find_builtin_op(qualified_name(node))};
 }
 
 std::string qualified_name(const NodeProto& node) {

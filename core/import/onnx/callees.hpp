@@ -10,7 +10,7 @@ namespace tenon::core::onnx {
 struct Callee {
   bool is_standard = false;
   const FunctionProto* function = nullptr;
-  const Op* custom_op = nullptr;
+  const Op* custom_op = nullptr;  // a plugin's, or else one of ONNX Runtime's
 };
 
 Callee find_callee(const NodeProto& node, const ModelProto& model, const ImportOptions& options);

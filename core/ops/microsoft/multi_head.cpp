@@ -1,0 +1,142 @@
+// Attention, which makes its own queries, keys and values, and MultiHeadAttention, which is given
+// them.
+#include "core/ops/composite/heads.hpp"
+#include "core/ops/microsoft/list.hpp"
+
+namespace tenon::core {
+namespace {
+
+/// Whether each key is real, ready to broadcast to [batch, heads, queries, keys].
+Term real_keys(const Lowering& g, const Term& mask, const Term& q, const Term& key_count) {
+  require_domain(mask.dtype(), Domain::integers, "the mask");
+  const size_t rank = mask.facts().rank();
+  if (rank == 2) return g.unsqueeze(mask, {1, 2}) > 0;
+  if (rank == 3) return g.unsqueeze(mask, {1}) > 0;
+  if (rank != 1) unsupported("a mask of rank {} is not supported", rank);
+  // The end of each sequence and, if the list is twice as long as the batch, its start.
+  const Term batch = g.compute(g.dim(q, 0));
+  const Term ends = g.along(g.slice(mask, 0, 0, batch), q, 0);
+  const Term starts = select(equal(g.dim(mask, 0), batch * 2), g.slice(mask, 0, -batch), 0);
+  const Term keys = g.range(key_count);
+  return (keys < ends) & (keys >= g.along(starts, q, 0));
+}
+
+/// All as [batch, heads, length, size], but for the masks. The last four may be omitted.
+struct HeadInputs {
+  Term q;
+  Term k;
+  Term v;
+  Term past_keys;
+  Term past_values;
+  Term key_mask;
+  Term bias;
+};
+
+/// Gives the packed result, and all the keys and values.
+Terms attend_with_masks(const Lowering& g, const HeadInputs& given) {
+  const Attributes& attributes = g.attributes();
+  Term mask = given.bias;
+  if (given.key_mask.present()) {
+    const Term past = given.past_keys.present() ? g.dim(given.past_keys, 2) : Term();
+    const Term is_real =
+        real_keys(g, given.key_mask, given.q, plus_optional(g.dim(given.k, 2), past));
+    mask = plus_optional(
+        select(is_real, cast(0, TENON_FLOAT32), attributes.real("mask_filter_value")), given.bias);
+  }
+  Values inputs;
+  for (const Term& input : {given.q, given.k, given.v, mask, given.past_keys, given.past_values}) {
+    inputs.push_back(g.compute(input).value());
+  }
+  const Values made = g.builder().add_many(
+      "Attention", inputs,
+      {{"scale", attention_scale(g, given.q)}, {"is_causal", attributes.flag("unidirectional")}},
+      3);
+  return {merge_heads(g, g.transpose(made[0], {0, 2, 1, 3})), made[1], made[2]};
+}
+
+Terms lower_projecting_attention(const Lowering& g) {
+  refuse_flag(g, "do_rotary");
+  refuse_flag(g, "past_present_share_buffer");
+  refuse_input(g, 6, "past_sequence_length");
+  const int64_t heads = count_attribute(g.attributes(), "num_heads");
+  const Term x = g.with_rank(g.input(0, Domain::floats, "the input"), 3, "the input");
+  const Term weights = g.with_rank(g.input(1), 2, "the weight");
+  const Term packed = g.compute(plus_optional(g.matmul(x, weights), g.input(2)));
+  Dims widths = g.attributes().integers("qkv_hidden_sizes");
+  if (widths.empty()) widths.assign(3, known_dim(weights, 1).value() / 3);
+  const Values parts =
+      g.builder().add_many("Split", {packed.value(), Builder::integers(widths)}, {{"axis", 2}}, 3);
+  const Term past = g.with_shape(
+      g.input(4), {2, Dim::unknown(), heads, Dim::unknown(), Dim::unknown()}, "the past");
+  const Terms made =
+      attend_with_masks(g, {.q = heads_first(g, parts[0], heads, "Q"),
+                            .k = heads_first(g, parts[1], heads, "K"),
+                            .v = heads_first(g, parts[2], heads, "V"),
+                            .past_keys = past.present() ? g.at(past, 0, 0) : Term(),
+                            .past_values = past.present() ? g.at(past, 0, 1) : Term(),
+                            .key_mask = g.input(3),
+                            .bias = g.input(5)});
+  return {made[0], g.node().has_output(1) ? g.stack({made[1], made[2]}, 0) : Term()};
+}
+
+/// Q, K and V as [batch, heads, length, size], from any of the ways in which they may be given.
+Terms separate_operands(const Lowering& g, int64_t heads) {
+  const Term query = g.input(0, Domain::floats, "the query");
+  const auto unpacked = [&](const Term& packed, int64_t i) {
+    refuse_input(g, 3, "bias, beside packed operands,");
+    return g.transpose(g.at(g.with_rank(packed, 5, "a packed operand"), 3, i), {0, 2, 1, 3});
+  };
+  if (!g.input(1).present()) return {unpacked(query, 0), unpacked(query, 1), unpacked(query, 2)};
+
+  const auto projected = [&](size_t i, std::string_view role) {
+    const Term x = g.with_rank(g.input(i), 3, role);
+    if (!g.input(3).present()) return heads_first(g, x, heads, role);
+    const Term start = g.dim(query, -1) * i;
+    return heads_first(g, x + g.slice(g.input(3), 0, start, start + g.dim(x, 2)), heads, role);
+  };
+  const Term q = projected(0, "the query");
+  if (!g.input(2).present()) return {q, unpacked(g.input(1), 0), unpacked(g.input(1), 1)};
+  // Keys and values that are already by head have had their bias.
+  if (g.input(1).facts().rank() == 4) return {q, g.input(1), g.input(2)};
+  return {q, projected(1, "the key"), projected(2, "the value")};
+}
+
+Terms lower_multi_head_attention(const Lowering& g) {
+  refuse_input(g, 8, "past_sequence_length");
+  refuse_input(g, 9, "cache_indirection");
+  const Terms operands = separate_operands(g, count_attribute(g.attributes(), "num_heads"));
+  Terms made = attend_with_masks(g, {.q = operands[0],
+                                     .k = operands[1],
+                                     .v = operands[2],
+                                     .past_keys = g.input(6),
+                                     .past_values = g.input(7),
+                                     .key_mask = g.input(4),
+                                     .bias = g.input(5)});
+  made.emplace_back();  // the scores
+  return made;
+}
+
+}  // namespace
+
+void add_multi_head_ops(Ops& ops) {
+  const Attributes shared = {
+      {"mask_filter_value", -10000.0}, {"scale", 0.0}, {"unidirectional", 0}};
+  Attributes projecting = shared;
+  projecting.set({"do_rotary", 0});
+  projecting.set({"past_present_share_buffer", 0});
+  ops.push_back(
+      microsoft_op({.name = "Attention",
+                    .inputs = {2, 7},
+                    .outputs = {1, 2},
+                    .defaults = projecting,
+                    .other_attributes = {"num_heads", "qkv_hidden_sizes", "rotary_embedding_dim"}},
+                   lower_projecting_attention));
+  ops.push_back(microsoft_op({.name = "MultiHeadAttention",
+                              .inputs = {1, 10},
+                              .outputs = {1, 4},
+                              .defaults = shared,
+                              .other_attributes = {"num_heads"}},
+                             lower_multi_head_attention));
+}
+
+}  // namespace tenon::core
