@@ -8,6 +8,9 @@ build_packages=(
   nlohmann-json3-dev
 )
 
+# Has CMake build the Python module for the environment in use, if any.
+python_options=()
+
 say() {
   echo "== $*" >&2
 }
@@ -36,19 +39,20 @@ install_packages() {
 use_environment() {
   local folder=${XDG_CACHE_HOME:-$HOME/.cache}/tenon/$1-venv
   if ! cmp --silent "$2" "$folder/requirements.txt"; then
-    install_packages python3 python3-venv
+    install_packages python3 python3-dev python3-venv
     say "Installing ${2#"$root"/} from PyPI into $folder"
     [[ -x $folder/bin/pip ]] || python3 -m venv "$folder"
     "$folder/bin/pip" install --quiet --disable-pip-version-check --requirement "$2" >&2
     cp "$2" "$folder/requirements.txt"
   fi
   export PATH=$folder/bin:$PATH
+  python_options=("-DPython_EXECUTABLE=$folder/bin/python")
 }
 
 # configure [CMAKE_OPTION]...: prepares the release build in build/.
 configure() {
   install_packages "${build_packages[@]}"
-  (cd "$root" && cmake --preset release --log-level=WARNING "$@" > /dev/null)
+  (cd "$root" && cmake --preset release --log-level=WARNING "${python_options[@]}" "$@" > /dev/null)
 }
 
 # build [CMAKE_OPTION]...

@@ -7,9 +7,11 @@ add_test(NAME core COMMAND tenon_core_tests)
 tenon_add_plugin(probe OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-plugins/probe
   SOURCES support/probe_plugin.cpp)
 
-add_executable(tenon_api_tests core/main.cpp host/api/cpp_api_test.cpp)
+add_executable(tenon_api_tests core/main.cpp host/api/cpp_api_test.cpp
+  host/api/borrowed_outputs_test.cpp)
 target_link_libraries(tenon_api_tests PRIVATE Tenon::tenon doctest::doctest)
 target_compile_definitions(tenon_api_tests PRIVATE
+  PROBE_PLUGINS="${PROJECT_BINARY_DIR}/test-plugins/probe"
   DIGITS_MODEL="${PROJECT_SOURCE_DIR}/scripts/digits/digits.onnx")
 add_test(NAME api COMMAND tenon_api_tests)
 

@@ -1,79 +1,64 @@
-"""Finds and loads libtenon, and turns its statuses into exceptions."""
+"""Finds the compiled parts of the package, and prepares what is passed to them."""
 
-import ctypes
-import enum
-import functools
+import importlib.util
 import os
+import sys
+import weakref
+from collections.abc import Callable
 from pathlib import Path
+from typing import ParamSpec, TypeVar
 
-from . import _abi
+from ._errors import Error, Status
 
-
-class Status(enum.IntEnum):
-    """The kind of a failure, numbered as in the C API."""
-
-    OK = 0
-    INVALID_ARGUMENT = 1
-    FILE = 2
-    INVALID_MODEL = 3
-    UNSUPPORTED = 4
-    NO_BACKEND = 5
-    INVALID_INPUT = 6
-    OUT_OF_MEMORY = 7
-    PLUGIN = 8
-    CANCELLED = 9
-    INTERNAL = 10
-
-
-class Error(Exception):
-    """A failure in Tenon: `status` gives its kind and the message its cause."""
-
-    def __init__(self, status: Status, message: str) -> None:
-        super().__init__(status, message)
-        self.status = status
-        self.message = message
-
-    def __str__(self) -> str:
-        return self.message
+PACKAGE = Path(__file__).resolve().parent
 
 
 def library_path() -> Path:
-    """The file that TENON_LIBRARY names, else the release build of this checkout."""
+    """libtenon: the wheel's own or, in a checkout, TENON_LIBRARY or else the release build's."""
+    if installed := sorted(PACKAGE.glob("lib/libtenon.so*")):
+        return installed[0]
     if named := os.environ.get("TENON_LIBRARY"):
         return Path(named).absolute()
-    return Path(__file__).resolve().parents[3] / "build" / "lib" / "libtenon.so"
+    return PACKAGE.parents[2] / "build" / "lib" / "libtenon.so"
 
 
-@functools.cache
-def library() -> ctypes.CDLL:
-    path = library_path()
-    try:
-        loaded = ctypes.CDLL(str(path))
-    except OSError as error:
-        advice = "build it with `cmake --build --preset release`, or set TENON_LIBRARY"
-        raise Error(Status.FILE, f"cannot load libtenon ({error}): {advice}") from error
-    for name, (result, *parameters) in _abi.SIGNATURES.items():
-        function = getattr(loaded, name)
-        function.restype = result
-        function.argtypes = parameters
-    return loaded
+def _find_native_module() -> None:
+    """A wheel has the module in the package. A build has it in python/, beside libtenon."""
+    if importlib.util.find_spec("._native", __package__):
+        return
+    folder = library_path().parent / "python"
+    sys.modules["tenon"].__path__.append(str(folder))
+    if not importlib.util.find_spec("._native", __package__):
+        raise ImportError(
+            f"{folder} holds no module for Python {sys.version.split()[0]}: install nanobind, "
+            "configure with -DPython_EXECUTABLE, and build the target tenon_python"
+        )
 
 
-def decode(text: bytes | None) -> str:
-    """Names in a model need not be UTF-8; such bytes survive a trip through `encode`."""
-    return (text or b"").decode(errors="surrogateescape")
+_find_native_module()
 
 
 def encode(text: str) -> bytes:
+    """Names in a model need not be UTF-8; such bytes come back as they were."""
     if "\0" in text:
         raise Error(Status.INVALID_ARGUMENT, f"{text!r} holds a NUL character")
     return text.encode(errors="surrogateescape")
 
 
-def check(status: int) -> None:
-    if status != Status.OK:
-        raise Error(Status(status), library().tenon_last_error().decode(errors="replace"))
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
 
 
-def version() -> str:
-    return decode(library().tenon_version())
+def weakly(function: Callable[Parameters, Result], gone: Result) -> Callable[Parameters, Result]:
+    """Calls `function` while something else holds it, and then gives `gone`.
+
+    The garbage collector cannot see what a native object holds, so it would never free a callback
+    that refers to its own model or session.
+    """
+    reference = weakref.ref(function)
+
+    def call(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Result:
+        alive = reference()
+        return gone if alive is None else alive(*arguments, **keywords)
+
+    return call

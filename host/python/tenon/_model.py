@@ -1,17 +1,18 @@
 """A loaded model, and what it says about its inputs, outputs and steps."""
 
-import ctypes
+import functools
 import os
-import weakref
 from dataclasses import dataclass
 from typing import Any, Unpack
 
 import numpy as np
 
-from . import _abi
-from ._library import check, decode, encode, library
-from ._options import Options, PathName, log_callback, native_options
-from ._tensors import DTYPES, dtype_name
+from . import _native
+from ._library import encode
+from ._options import NativeOptions, Options, PathName
+from ._tensors import DTYPES, HOST, dtype_name
+
+Source = PathName | bytes | bytearray | memoryview
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Port:
     dtype: np.dtype[Any] | None
     shape: tuple[int | str | None, ...] | None
     hint_shape: tuple[int, ...] | None
+    device: str = ""  # with `resident`, the backend on whose device it stays
+    dlpack_device: tuple[int, int] = HOST
 
 
 @dataclass(frozen=True)
@@ -50,69 +53,56 @@ class Step:
     refusals: tuple[Refusal, ...]
 
 
-def _dimension(port: _abi.Port, axis: int) -> int | str | None:
-    if port.dims[axis] != _abi.UNKNOWN:
-        return int(port.dims[axis])
-    return decode(port.dim_names[axis]) or None
-
-
-def _port(port: _abi.Port) -> Port:
-    shape = tuple(_dimension(port, axis) for axis in range(port.rank))
+def _port(fields: dict[str, Any]) -> Port:
+    shape = None
+    if fields["dims"] is not None:
+        axes = zip(fields["dims"], fields["dim_names"], strict=True)
+        shape = tuple(size if size >= 0 else symbol or None for size, symbol in axes)
     return Port(
-        name=decode(port.name),
-        dtype=DTYPES.get(port.dtype),
-        shape=shape if port.rank >= 0 else None,
-        hint_shape=tuple(port.hint_dims[: port.hint_rank]) if port.hint_rank >= 0 else None,
+        name=fields["name"],
+        dtype=DTYPES.get(fields["dtype"]),
+        shape=shape,
+        hint_shape=fields["hint_dims"],
+        device=fields["device"],
+        dlpack_device=fields["dlpack_device"],
     )
 
 
-def _step(step: _abi.Step) -> Step:
-    refusals = (refusal.contents for refusal in step.refusals[: step.refusal_count])
-    return Step(
-        name=decode(step.name),
-        op=decode(step.op),
-        sources=decode(step.sources),
-        backend=decode(step.backend),
-        kernel=decode(step.kernel),
-        format=decode(step.format),
-        dtype=dtype_name(step.dtype),
-        at_resize=bool(step.at_resize),
-        depth=step.depth,
-        algorithm=decode(step.algorithm),
-        shape=decode(step.shape),
-        inputs=tuple(map(decode, step.inputs[: step.input_count])),
-        outputs=tuple(map(decode, step.outputs[: step.output_count])),
-        refusals=tuple(Refusal(decode(each.backend), decode(each.reason)) for each in refusals),
-    )
+def _step(fields: dict[str, Any]) -> Step:
+    fields["dtype"] = dtype_name(fields["dtype"])
+    fields["refusals"] = tuple(Refusal(**each) for each in fields["refusals"])
+    return Step(**fields)
+
+
+def settle(source: Source) -> str | bytes:
+    """Bytes that cannot change, or a path that means the same from any working directory."""
+    if isinstance(source, bytes | bytearray | memoryview):
+        return bytes(source)
+    path = os.fsdecode(source)
+    return path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
 
 
 class Model:
-    """A model, scheduled and with its weights packed. Any number of threads may share it."""
+    """A model, scheduled and with its weights packed. Any number of threads may share it.
 
-    def __init__(self, source: PathName | bytes, **options: Unpack[Options]) -> None:
-        api = library()
-        self.handle = ctypes.c_void_p()
-        self._log = log_callback(options)
-        result = ctypes.byref(self.handle)
-        with native_options(options, self._log) as native:
-            if isinstance(source, bytes):
-                check(api.tenon_model_load_bytes(source, len(source), native, result))
-            else:
-                check(api.tenon_model_load(encode(os.fspath(source)), native, result))
-        weakref.finalize(self, api.tenon_model_destroy, self.handle)
-        self.inputs = tuple(map(_port, self._list("input")))
-        self.outputs = tuple(map(_port, self._list("output")))
-        self.metadata = {decode(each.key): decode(each.value) for each in self._list("metadata")}
-        self.thread_count: int = api.tenon_model_thread_count(self.handle)
+    It pickles as its options and its source: a path as the path, and bytes as the bytes.
+    """
+
+    def __init__(self, source: Source, **options: Unpack[Options]) -> None:
+        self._source = settle(source)
+        self._options = options
+        self._native_options = NativeOptions(options)
+        given = encode(self._source) if isinstance(self._source, str) else self._source
+        is_path = isinstance(self._source, str)
+        self._native = _native.Model(given, is_path, self._native_options.handle)
+        self.inputs = tuple(map(_port, self._native.inputs()))
+        self.outputs = tuple(map(_port, self._native.outputs()))
+        self.metadata = dict(self._native.metadata())
+        self.thread_count = self._native.thread_count()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial(type(self), **self._options), (self._source,)
 
     def steps(self) -> list[Step]:
         """Who runs what, in running order, at the hint shapes."""
-        steps = ctypes.POINTER(ctypes.POINTER(_abi.Step))()
-        count = ctypes.c_size_t()
-        check(library().tenon_model_steps(self.handle, ctypes.byref(steps), ctypes.byref(count)))
-        return [_step(steps[index].contents) for index in range(count.value)]
-
-    def _list(self, kind: str) -> list[Any]:
-        count = getattr(library(), f"tenon_model_{kind}_count")(self.handle)
-        getter = getattr(library(), f"tenon_model_{kind}")
-        return [getter(self.handle, index).contents for index in range(count)]
+        return list(map(_step, self._native.steps()))

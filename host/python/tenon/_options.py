@@ -1,14 +1,14 @@
 """The options of a model, as keyword arguments, and their way into the C API."""
 
-import contextlib
-import ctypes
 import enum
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypedDict
 
-from . import _abi
-from ._library import check, decode, encode, library
+from . import _native
+from ._entry_points import plugin_folders
+from ._errors import Error, Status
+from ._library import encode, weakly
 
 PathName = str | os.PathLike[str]
 
@@ -19,15 +19,30 @@ class LogLevel(enum.IntEnum):
     WARNING = 2
 
 
+class Pool:
+    """Threads for several models to share; 0 is one for each CPU that the process may use."""
+
+    def __init__(self, threads: int = 0) -> None:
+        if threads < 0:
+            raise Error(Status.INVALID_ARGUMENT, f"a pool cannot have {threads} threads")
+        self._threads = threads
+        self._native = _native.Pool(threads)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Pool, (self._threads,)
+
+
 class Options(TypedDict, total=False):
-    """Each is the command line's flag of the same name. None leaves the default."""
+    """Up to `seed`, each is the key of tenon_options_set. None leaves the default."""
 
     backends: str | Sequence[str] | None
     strict: bool | None
     threads: int | None
     precision: str | None
     shape: Mapping[str, Sequence[int]] | None
+    plugin: PathName | Sequence[PathName] | None
     plugin_dir: PathName | Sequence[PathName] | None
+    discover: bool | None
     cache_dir: PathName | None
     tune: str | None
     simplify: bool | None
@@ -35,12 +50,14 @@ class Options(TypedDict, total=False):
     option: str | Sequence[str] | Mapping[str, str] | None
     resident: bool | None
     seed: int | None
-    log: Callable[[LogLevel, str], None] | None
+    pool: Pool | None
+    log: Callable[[LogLevel, str], object] | None
+    progress: Callable[[int, int], object] | None
 
 
-def _texts(key: str, value: object) -> list[str]:
+def option_texts(key: str, value: object) -> list[str]:
     """The values to pass to tenon_options_set, one for each call."""
-    if value is None or key == "log":
+    if value is None or key in ("log", "pool", "progress"):
         return []
     if isinstance(value, bool):
         return ["true" if value else "false"]
@@ -49,30 +66,29 @@ def _texts(key: str, value: object) -> list[str]:
     if isinstance(value, Mapping):
         return [f"{name}={'x'.join(map(str, dims))}" for name, dims in value.items()]
     if isinstance(value, Sequence) and not isinstance(value, str):
-        items = [str(item) for item in value]
+        items = [item for each in value for item in option_texts(key, each)]
         return [",".join(items)] if key == "backends" else items
-    return [str(value)]
+    return [os.fsdecode(value) if isinstance(value, os.PathLike) else str(value)]
 
 
-def log_callback(options: Options) -> Any:
-    """The C function for the `log` option, which must outlive whatever logs through it."""
-    log = options.get("log")
-    if log is None:
-        return None
-    return _abi.LogCallback(lambda _, level, text: log(LogLevel(level), decode(text)))
+class NativeOptions:
+    """Options as the C API takes them. Their callbacks are called while this object lives."""
 
-
-@contextlib.contextmanager
-def native_options(options: Options, log: Any) -> Iterator[ctypes.c_void_p]:
-    handle = ctypes.c_void_p()
-    check(library().tenon_options_create(ctypes.byref(handle)))
-    try:
+    def __init__(self, options: Options) -> None:
+        self.handle = _native.Options()
         for key, value in options.items():
-            flag = encode(key.replace("_", "-"))
-            for text in _texts(key, value):
-                check(library().tenon_options_set(handle, flag, encode(text)))
-        if log is not None:
-            check(library().tenon_options_set_log(handle, log, None))
-        yield handle
-    finally:
-        library().tenon_options_destroy(handle)
+            self._set(key, value)
+        if option_texts("discover", options.get("discover")) != ["false"]:
+            self._set("plugin_dir", plugin_folders())
+        if (pool := options.get("pool")) is not None:
+            self.handle.set_pool(pool._native)
+        if (log := options.get("log")) is not None:
+            self._log = lambda level, text: log(LogLevel(level), text)
+            self.handle.set_log(weakly(self._log, None))
+        if (progress := options.get("progress")) is not None:
+            self._progress = lambda done, total: progress(done, total)
+            self.handle.set_progress(weakly(self._progress, None))
+
+    def _set(self, key: str, value: object) -> None:
+        for text in option_texts(key, value):
+            self.handle.set(encode(key.replace("_", "-")), encode(text))

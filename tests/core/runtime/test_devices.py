@@ -14,7 +14,6 @@ from support.graphs import (
     run_reference,
 )
 from support.probe import with_probe
-from tenon._library import check, library
 
 ON_DEVICE = [node("Neg", "x", "n"), node("Add", "n w", "a"), node("Transpose", "a")]
 
@@ -58,8 +57,7 @@ def test_a_resident_output_feeds_the_next_run(rng):
     session, _ = traced_session(make_model(nodes, {"x": x}), resident=True)
     [result] = session.run({"x": x})
     for _ in range(3):
-        output = library().tenon_session_output(session.handle, 0)
-        check(library().tenon_session_set_device_input(session.handle, b"x", output))
+        session.bind({"x": session.tensors()[0]})
         session.execute()
         result = result - result.T
         assert_close(session.outputs(), [result])

@@ -1,6 +1,5 @@
-"""Plans and their memory: changing shapes, shared buffers, fed-back outputs, threads."""
+"""Plans and their memory: changing shapes, shared buffers, threads."""
 
-import ctypes
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -15,7 +14,6 @@ from support.graphs import (
     random,
     run_reference,
 )
-from tenon._library import check, library
 
 
 def integers(*numbers):
@@ -106,21 +104,6 @@ def test_a_value_and_its_transpose_in_one_step(rng):
     inputs = {"x": random(rng, (40, 40))}
     nodes = [node("Softmax", "x", "s"), node("Transpose", "s", "t"), node("Sub", "s t")]
     check_against_onnxruntime(make_model(nodes, inputs), inputs)
-
-
-def test_an_output_can_be_bound_as_the_next_input_without_a_copy(rng):
-    x = random(rng, (8, 8)) / 4
-    model = tenon.Model(make_model([node("MatMul", "x x")], {"x": x}))
-    session = tenon.Session(model)
-    [result] = session.run({"x": x})
-    api = library()
-    for _ in range(3):
-        output = api.tenon_session_output(session.handle, 0).contents
-        data = ctypes.c_void_p(output.memory)
-        check(api.tenon_session_set_input(session.handle, b"x", output.dtype, 2, output.dims, data))
-        session.execute()
-        assert_close(session.outputs(), [result @ result], atol=0, rtol=1e-3)
-        [result] = session.outputs()
 
 
 def test_sessions_in_threads_give_the_serial_results(rng):

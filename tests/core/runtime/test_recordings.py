@@ -1,7 +1,5 @@
 """Recording and replay, a caller's stream, and runs that do not wait, on a lazy device."""
 
-import ctypes
-
 import numpy as np
 import pytest
 from onnx import parser
@@ -9,7 +7,6 @@ from onnx import parser
 import tenon
 from support.graphs import assert_close, make_model, node, random, run_reference
 from support.probe import with_probe
-from tenon._library import check, library
 
 CHAIN = [node("Transpose", "x", "t"), node("Neg", "t", "n"), node("Add", "n z")]
 EVENTS = {"record", "update", "replay"}
@@ -46,11 +43,6 @@ def chain(rng, **options):
     return Traced(make_model(CHAIN, squares(rng), shapes=shapes), **options)
 
 
-def bind_output(source, target, name):
-    output = library().tenon_session_output(source.handle, 0)
-    check(library().tenon_session_set_device_input(target.handle, name, output))
-
-
 @pytest.mark.parametrize("resident", [False, True])
 def test_a_plan_is_recorded_whole_on_its_second_use(rng, resident):
     traced = chain(rng, resident=resident)
@@ -78,7 +70,7 @@ def test_an_output_that_is_fed_back_soon_needs_no_recording(rng):
     [result] = traced.session.run(inputs)
     for _ in range(6):
         traced.take()
-        bind_output(traced.session, traced.session, b"x")
+        traced.session.bind({"x": traced.session.tensors()[0]})
         traced.session.execute()
         result = inputs["z"] - result.T
         assert_close(traced.session.outputs(), [result])
@@ -93,7 +85,7 @@ def test_a_recording_is_updated_when_addresses_keep_changing(rng):
     made = [maker.run(squares(rng))[0] for maker in makers]
     traced.take()
     for maker, x in zip(makers, made, strict=True):
-        bind_output(maker, traced.session, b"x")
+        traced.session.bind({"x": maker.tensors()[0]})
         traced.session.execute()
         assert_close(traced.session.outputs(), [inputs["z"] - x.T])
     assert traced.take({"record", "update"}) == ["record"] * 4 + ["update"] * 2
@@ -166,12 +158,11 @@ def test_resident_runs_are_enqueued_on_the_callers_stream_without_a_wait(rng):
     traced = chain(rng, resident=True)
     inputs = squares(rng)
     traced.session.bind(inputs)
-    handle = traced.session.handle
     traced.take()
-    check(library().tenon_session_set_stream(handle, b"recorder", ctypes.c_void_p(7)))
+    traced.session.set_stream("recorder", 7)
     for _ in range(3):
-        check(library().tenon_session_enqueue(handle))
-    check(library().tenon_session_wait(handle))
+        traced.session.enqueue()
+    traced.session.wait()
     assert traced.take() == ["stream7", "record", "replay", "replay", "finish"]
     assert_close(traced.session.outputs(), run_reference(traced.source, inputs))
 
@@ -182,14 +173,4 @@ def test_resident_runs_are_enqueued_on_the_callers_stream_without_a_wait(rng):
 def test_a_stream_needs_a_device_that_takes_one(rng, backend, message):
     session = tenon.Session(tenon.Model(make_model(CHAIN, squares(rng)), **with_probe("lazy")))
     with pytest.raises(tenon.Error, match=message):
-        check(library().tenon_session_set_stream(session.handle, backend.encode(), None))
-
-
-def test_the_device_checks_memory_that_the_application_binds(rng):
-    traced = chain(rng, resident=True)
-    traced.session.run(squares(rng))
-    output = library().tenon_session_output(traced.session.handle, 0).contents
-    shifted = type(output).from_buffer_copy(output)
-    shifted.offset = 16
-    with pytest.raises(tenon.Error, match=r'input "x": it passes the end'):
-        check(library().tenon_session_set_device_input(traced.session.handle, b"x", shifted))
+        session.set_stream(backend, 0)

@@ -1,0 +1,27 @@
+# The package's native module. It is built for the Python on PATH, or Python_EXECUTABLE, if that has
+# nanobind; nothing else in Tenon needs Python.
+set(Python_FIND_UNVERSIONED_NAMES FIRST)
+find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module)
+if(Python_FOUND)
+  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+    OUTPUT_VARIABLE nanobind_folder OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+endif()
+if(NOT nanobind_folder)
+  set(absent "no Python 3.11 or newer with its headers and nanobind was found")
+  if(SKBUILD)
+    message(FATAL_ERROR "The wheel cannot be built: ${absent}")
+  endif()
+  message(STATUS "The Python module is not built: ${absent}")
+  return()
+endif()
+# Not the one that another Python had when this folder was last configured.
+unset(nanobind_DIR CACHE)
+find_package(nanobind CONFIG REQUIRED PATHS ${nanobind_folder} NO_DEFAULT_PATH)
+
+nanobind_add_module(tenon_python NB_DOMAIN tenon NB_SUPPRESS_WARNINGS native/module.cpp)
+target_link_libraries(tenon_python PRIVATE Tenon::tenon)
+set_target_properties(tenon_python PROPERTIES
+  OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/python)
+# nanobind's own sources are not ours to warn about or to lint.
+target_compile_options(nanobind-static PRIVATE -w)
+set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
