@@ -8,7 +8,19 @@ import shlex
 import sys
 from pathlib import Path
 
-from . import capped, chart, lengths, memory, networks, peak, report, runtimes, speed, workloads
+from . import (
+    capped,
+    chart,
+    lengths,
+    memory,
+    networks,
+    peak,
+    report,
+    runtimes,
+    serving,
+    speed,
+    workloads,
+)
 from .runtimes import tenon_runner
 from .zoo import files as zoo_files
 
@@ -18,12 +30,13 @@ TASKS = """tasks:
   memory   peak memory on each model, beside ONNX Runtime's
   unseen   MiniLM at a length that it has not seen, against a repeated one
   lengths  MiniLM's memory after 500 lengths, against the longest alone
+  serving  throughput and p99 of concurrent sessions in each arrangement of pools
   all      all of the above
   export   only make and cache the models and the peers' conversions of them
   avx2     only time Tenon capped to AVX2 beside Tenon at its best
   zoo      only check Tenon against ONNX Runtime on BERT, GPT-2, ViT, Whisper, DETR, SSDLite, Piper
 """
-MEASUREMENTS = ("speed", "peak", "memory", "unseen", "lengths")
+MEASUREMENTS = ("speed", "peak", "memory", "unseen", "lengths", "serving")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -41,6 +54,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--zoo-models", nargs="+", default=zoo_files.NAMES, choices=zoo_files.NAMES, metavar="NAME")
     add("--peers", nargs="*", default=runtimes.PEERS, choices=runtimes.PEERS)
     add("--threads", nargs="+", type=int, default=[1, 2])
+    add("--clients", nargs="+", type=int, default=[2, 4], help="concurrent sessions, for serving")
     add("--batch", type=int, default=1)
     add("--size", type=int, default=networks.IMAGE_SIZE, help="of the networks' square input")
     add("--backends", help="Tenon's, as on its command line")
@@ -53,8 +67,9 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"no such task: {', '.join(sorted(unknown))}")
     if {"avx2", "zoo"} & set(arguments.tasks) and len(arguments.tasks) > 1:
         parser.error("avx2 and zoo go with no other task")
-    if min(arguments.rounds, arguments.batch, arguments.size, *arguments.threads) < 1:
-        parser.error("rounds, batch, size and threads must be 1 or more")
+    counts = [*arguments.threads, *arguments.clients]
+    if min(arguments.rounds, arguments.batch, arguments.size, *counts) < 1:
+        parser.error("rounds, batch, size, threads and clients must be 1 or more")
     return arguments
 
 
@@ -70,7 +85,7 @@ def export(workload: workloads.Workload, peers: list[str]) -> None:
 
 def measure(tasks: set[str], arguments: argparse.Namespace, results: report.Results) -> None:
     rounds = 3 if arguments.quick else arguments.rounds
-    for name in arguments.models if tasks & {"export", "speed", "memory"} else []:
+    for name in arguments.models if tasks & {"export", "speed", "memory", "serving"} else []:
         workload = workloads.find(name, arguments.batch, arguments.size)
         print(workload.name, file=sys.stderr)
         if "export" in tasks:
@@ -80,6 +95,8 @@ def measure(tasks: set[str], arguments: argparse.Namespace, results: report.Resu
                 results.speed.append(speed.compare(workload, arguments.peers, threads, rounds))
             if "memory" in tasks:
                 results.memory.append(memory.measure(workload, threads))
+        for clients in arguments.clients if "serving" in tasks else []:
+            results.serving += serving.measure(workload, max(arguments.threads), clients, rounds)
     if "peak" in tasks:
         results.peak = peak.measure(arguments.peers, rounds)
     for runtime in (name for name in memory.RUNTIMES if name in results.versions):

@@ -1,13 +1,10 @@
 """Measures one core's multiply-add peak, and a large MatMul as a share of it."""
 
 import ctypes
-import subprocess
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from . import workloads
+from . import native, workloads
 from .speed import Comparison, load_checked
 from .timing import median_seconds
 
@@ -25,12 +22,7 @@ class PeakShare:
 
 def _compile_burst() -> Callable[[], float]:
     """A function that keeps the core at its peak for a few milliseconds and returns its FLOP."""
-    source = Path(__file__).with_name("fma_peak.c")
-    flags = ["-O3", "-march=native", "-ffp-contract=fast", "-shared", "-fPIC"]
-    with tempfile.TemporaryDirectory() as folder:
-        library = f"{folder}/fma_peak.so"
-        subprocess.run(["cc", *flags, source, "-o", library], check=True)
-        burst = ctypes.CDLL(library).fma_burst
+    burst = native.compiled("fma_peak.c", "-march=native", "-ffp-contract=fast").fma_burst
     burst.restype = ctypes.c_double
     return lambda: float(burst(ctypes.c_int64(BURST_ROUNDS), ctypes.byref(ctypes.c_float(0.5))))
 

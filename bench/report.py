@@ -1,5 +1,6 @@
 """The results of one benchmark run, and their form as Markdown."""
 
+import itertools
 import os
 import platform
 import statistics
@@ -11,6 +12,7 @@ from .lengths import ManyLengths, UnseenLength
 from .memory import RUNTIMES, PeakMemory
 from .peak import PeakShare
 from .runtimes import TITLES
+from .serving import Serving
 from .speed import TENON_TOLERANCE, Comparison
 
 
@@ -32,6 +34,7 @@ class Results:
     memory: list[PeakMemory] = field(default_factory=list)
     unseen_length: list[UnseenLength] = field(default_factory=list)
     many_lengths: list[ManyLengths] = field(default_factory=list)
+    serving: list[Serving] = field(default_factory=list)
 
     def speed_by_threads(self) -> dict[int, list[Comparison]]:
         counts = sorted({row.threads for row in self.speed})
@@ -132,6 +135,29 @@ def _many_lengths(results: Sequence[ManyLengths]) -> list[str]:
     return _table("MiniLM's peak memory over many lengths", header, rows)
 
 
+def _serving(results: Sequence[Serving]) -> list[str]:
+    header = ["Arrangement", "Runs", "Runs/s", "Median, ms", "p99, ms", "Over the peer's best"]
+    sections = []
+    for key, group in itertools.groupby(results, lambda row: (row.model, row.clients, row.threads)):
+        model, clients, threads = key
+        rows = list(group)
+        best = max(row.runs_per_second for row in rows if row.runtime != "tenon")
+        cells = [
+            [
+                f"{TITLES[row.runtime]}: {row.arrangement}",
+                str(row.runs),
+                f"{row.runs_per_second:.1f}",
+                f"{row.median_milliseconds:.2f}",
+                f"{row.p99_milliseconds:.2f}",
+                f"{row.runs_per_second / best:.2f}",
+            ]
+            for row in rows
+        ]
+        title = f"Serving {model}: {clients} clients, {thread_text(threads)} in a pool"
+        sections += _table(title, header, cells)
+    return sections
+
+
 def markdown(results: Results) -> str:
     versions = ", ".join(f"{TITLES[name]} {version}" for name, version in results.versions.items())
     blocks = [f"`{results.command}` on {results.machine}. {versions}."]
@@ -142,4 +168,5 @@ def markdown(results: Results) -> str:
     blocks += _memory(results.memory)
     blocks += _unseen_length(results.unseen_length)
     blocks += _many_lengths(results.many_lengths)
+    blocks += _serving(results.serving)
     return "\n\n".join(blocks) + "\n"

@@ -6,19 +6,28 @@ from ..workloads import Array, Workload
 from .runner import Base
 
 
+def load(workload: Workload, threads: int) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(
+        str(workload.model), options, providers=["CPUExecutionProvider"]
+    )
+
+
+def bind(session: onnxruntime.InferenceSession, workload: Workload) -> onnxruntime.IOBinding:
+    binding = session.io_binding()
+    for name, array in workload.inputs.items():
+        binding.bind_cpu_input(name, array)
+    for name in workload.output_names:
+        binding.bind_output(name)
+    return binding
+
+
 class Runner(Base):
     def __init__(self, workload: Workload, threads: int) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.log_severity_level = 3
-        self.session = onnxruntime.InferenceSession(
-            str(workload.model), options, providers=["CPUExecutionProvider"]
-        )
-        self.binding = self.session.io_binding()
-        for name, array in workload.inputs.items():
-            self.binding.bind_cpu_input(name, array)
-        for name in workload.output_names:
-            self.binding.bind_output(name)
+        self.session = load(workload, threads)
+        self.binding = bind(self.session, workload)
 
     def run(self) -> None:
         self.session.run_with_iobinding(self.binding)

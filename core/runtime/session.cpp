@@ -134,6 +134,7 @@ void Session::set_stream(std::string_view backend, void* stream) {
 void Session::run_frame() {
   try {
     frame_.run(run_);
+    results_.collect();
   } catch (...) {
     tenon_error ignored;
     sdk::guard(&ignored, [&] { run_.queues.finish(); });
@@ -163,7 +164,6 @@ void Session::enqueue() {
     if (error.status() != TENON_ERROR_INVALID_INPUT) throw;
     throw Error(error.status(), error.what() + describe_disagreement());
   }
-  results_.collect();
 }
 
 /// Exporters reuse names loosely, so two sizes under one name are no error, only a likely cause.

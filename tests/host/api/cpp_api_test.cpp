@@ -106,3 +106,56 @@ TEST_CASE("the C API refuses null pointers") {
   tenon::Session valid = digits_session();
   CHECK(status_of([&] { valid.set_input<float>("image", nullptr, {1, 1, 8, 8}); }) != TENON_OK);
 }
+
+TEST_CASE("an output goes into the caller's span, or is taken") {
+  tenon::Session session = digits_session();
+  std::array<float, 20> own{};
+  std::array<int32_t, 20> wrong{};
+  CHECK(status_of([&] { session.set_output(0, std::span(wrong)); }) ==
+        TENON_ERROR_INVALID_ARGUMENT);
+  session.set_output(0, std::span(own));
+  check_runs(session);
+  CHECK(session.output<float>(0).data() == own.data());
+  session.unset_output(0);
+  session.run();
+  const std::shared_ptr<tenon_tensor> taken = session.take_output(0);
+  session = digits_session();
+  CHECK(std::ranges::equal(tenon::Tensor(*taken).elements<const float>(), own));
+}
+
+TEST_CASE("a session keeps the application's parallel-for alive") {
+  auto token = std::make_shared<int>();
+  const std::weak_ptr<int> watch = token;
+  auto in_turn = [held = std::move(token)](size_t count, tenon_work work, void* data) {
+    for (size_t i = 0; i < count; ++i) work(data, i);
+  };
+  std::optional<tenon::Session> session;
+  session.emplace(tenon::Model(DIGITS_MODEL, tenon::Options().set_pool({3, std::move(in_turn)})));
+  CHECK(session->model().thread_count() == 3);
+  CHECK(!watch.expired());
+  session.reset();
+  CHECK(watch.expired());
+}
+
+TEST_CASE("a plugin that is part of the program is entered once, and its failure is an error") {
+  static int entries = 0;
+  const auto entry = [](const tenon_host* host, tenon_error*) {
+    const tenon_plugin_info info{sizeof info, TENON_ABI_MAJOR, TENON_ABI_MINOR, "own", "1"};
+    const tenon_backend backend{.struct_size = sizeof backend, .name = "own"};
+    ++entries;
+    host->declare(host, &info);
+    return host->add_backend(host, &backend);
+  };
+  for (int i = 0; i < 2; ++i) {
+    const tenon::Plugins plugins(tenon::Options().set("discover", "false").add_plugin(entry));
+    REQUIRE(plugins.backends().size() == 1);
+    CHECK(std::string(plugins.backends()[0]->name) == "own");
+  }
+  CHECK(entries == 1);
+
+  const auto failing = [](const tenon_host*, tenon_error* error) {
+    return tenon_fail(error, TENON_ERROR_PLUGIN, "no licence");
+  };
+  CHECK_THROWS_WITH(tenon::Plugins(tenon::Options().add_plugin(failing)),
+                    doctest::Contains("no licence"));
+}
