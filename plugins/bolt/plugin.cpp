@@ -8,7 +8,7 @@
 
 TENON_PLUGIN("bolt", TENON_VERSION, plugin) {
   using namespace tenon;
-  auto backend = plugin.add_backend("bolt", TENON_BACKEND_CPU, common::describe_processor);
+  auto backend = plugin.add_backend("bolt", {.open = common::describe_processor});
   bolt::add_conv_kernels(backend);
   bolt::add_chain_kernels(backend);
   bolt::add_reduce_kernel(backend);

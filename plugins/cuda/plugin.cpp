@@ -10,8 +10,9 @@ extern "C" tenon_status tenon_plugin_entry(const tenon_host* host, tenon_error* 
   using namespace tenon;
   return sdk::guard(error, [&] {
     sdk::Plugin plugin(*host, cuda::backend_name, TENON_VERSION);
-    plugin.add_device_backend<cuda::Device>(cuda::backend_name, cuda::describe_devices,
-                                            cuda::Device::option_keys);
+    plugin.add_device_backend<cuda::Device>(
+        cuda::backend_name,
+        {.open = cuda::describe_devices, .option_keys = cuda::Device::option_keys});
     const gpu::Registry registry(*host, cuda::backend_name);
     gpu::add_general_kernels(registry);
     gpu::add_dense_kernels(registry);

@@ -10,7 +10,8 @@ extern "C" tenon_status tenon_plugin_entry(const tenon_host* host, tenon_error* 
   using namespace tenon::opencl;
   return tenon::sdk::guard(error, [&] {
     tenon::sdk::Plugin plugin(*host, backend_name, TENON_VERSION);
-    plugin.add_device_backend<Device>(backend_name, describe_devices, Device::option_keys);
+    plugin.add_device_backend<Device>(
+        backend_name, {.open = describe_devices, .option_keys = Device::option_keys});
     const tenon::gpu::Registry registry(*host, backend_name);
     tenon::gpu::add_general_kernels(registry);
     tenon::gpu::add_dense_kernels(registry);

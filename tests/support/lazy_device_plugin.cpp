@@ -184,8 +184,8 @@ struct Raster {
 
 TENON_PLUGIN("lazy", "1.0.0", plugin) {
   for (Backend backend :
-       {plugin.add_device_backend<Device>("lazy", nullptr, "memory"),
-        plugin.add_device_backend<RecordingDevice>("recorder", nullptr, "refuses")}) {
+       {plugin.add_device_backend<Device>("lazy", {.option_keys = "memory"}),
+        plugin.add_device_backend<RecordingDevice>("recorder", {.option_keys = "refuses"})}) {
     backend.add_kernel<Pointwise<negate>>("Neg", TENON_FLOAT32);
     backend.add_kernel<Raster>("Raster", TENON_FLOAT32, TENON_FORMAT_ANY);
     backend.add_kernel<Pointwise<add>>("Add", TENON_FLOAT32);

@@ -101,12 +101,16 @@ struct Sign {
   }
 };
 
+std::string open_unplugged() {
+  fail(TENON_ERROR_NO_BACKEND, "its device is unplugged");
+}
+
 }  // namespace
 
 extern "C" tenon_status tenon_plugin_entry(const tenon_host* host, tenon_error* error) {
   return guard(error, [&] {
     Plugin plugin(*host, "probe", "1.0.0");
-    Backend probe = plugin.add_backend("probe", TENON_BACKEND_ON_REQUEST);
+    Backend probe = plugin.add_backend("probe", {.kind = TENON_BACKEND_ON_REQUEST});
     probe.add_kernel<Relu>("Relu", TENON_FLOAT32);
     probe.add_kernel<Abs>("Abs", TENON_FLOAT32, TENON_FORMAT_PLAIN);
     probe.add_kernel<Abs>("Abs", TENON_FLOAT32, TENON_FORMAT_CHANNELS_LAST);
@@ -119,12 +123,10 @@ extern "C" tenon_status tenon_plugin_entry(const tenon_host* host, tenon_error* 
     sign.user_data = &stateless;
     host->add_creator(host, "probe", &sign);
 
-    Backend pairs = plugin.add_backend("pairs", TENON_BACKEND_ON_REQUEST);
+    Backend pairs = plugin.add_backend("pairs", {.kind = TENON_BACKEND_ON_REQUEST});
     pairs.add_kernel<CostlyRelu>("Relu", TENON_FLOAT32);
     pairs.add_kernel<ReluPair>("Subgraph", TENON_FLOAT32);
 
-    plugin.add_backend("broken", TENON_BACKEND_ON_REQUEST, []() -> std::string {
-      fail(TENON_ERROR_NO_BACKEND, "its device is unplugged");
-    });
+    plugin.add_backend("broken", {.kind = TENON_BACKEND_ON_REQUEST, .open = open_unplugged});
   });
 }

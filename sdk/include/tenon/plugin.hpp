@@ -15,12 +15,22 @@
 
 namespace tenon::sdk {
 
+/// Written with designated initialisers; tenon_backend says more of each.
+struct BackendOptions {
+  using Open = std::string (*)();
+
+  tenon_backend_kind kind = TENON_BACKEND_CPU;
+  /// Starts the backend and describes its device, or throws with the reason why it cannot start.
+  Open open = nullptr;
+  /// What users may set as `--option NAME.KEY=VALUE`, with commas between.
+  const char* option_keys = nullptr;
+  /// The narrowest float type in which it may compute an op of a wider one, if it ever does.
+  tenon_dtype precision = TENON_DTYPE_ANY;
+};
+
 /// The host remembers a registration that it rejects and reports it, so nothing here returns one.
 class Plugin {
  public:
-  /// Starts a backend and describes its device, or throws with the reason why it cannot start.
-  using Open = std::string (*)();
-
   Plugin(const tenon_host& host, const char* name, const char* version)
       : host_(&host), name_(name) {
     const tenon_plugin_info info{sizeof info, TENON_ABI_MAJOR, TENON_ABI_MINOR, name, version};
@@ -28,27 +38,15 @@ class Plugin {
     if (status != TENON_OK) fail(status, "the host refused the plugin");
   }
 
-  Backend add_backend(const char* name, tenon_backend_kind kind = TENON_BACKEND_CPU,
-                      Open open = nullptr) {
-    const tenon_backend backend{sizeof backend, name, kind, reinterpret_cast<void*>(open),
-                                open == nullptr ? nullptr : open_backend};
-    host_->add_backend(host_, &backend);
-    return {*host_, name};
+  Backend add_backend(const char* name, const BackendOptions& options = {}) {
+    return add(name, options, nullptr);
   }
 
-  /// A backend with memory of its own, which is used on request; device.hpp describes the class.
-  /// `options` lists its keys with commas between.
+  /// A backend with memory of its own, which is always on request; device.hpp describes the class.
   template <class Device>
-  Backend add_device_backend(const char* name, Open open = nullptr, const char* options = nullptr) {
-    const tenon_backend backend{sizeof backend,
-                                name,
-                                TENON_BACKEND_ON_REQUEST,
-                                reinterpret_cast<void*>(open),
-                                open == nullptr ? nullptr : open_backend,
-                                device_extension<Device>,
-                                options};
-    host_->add_backend(host_, &backend);
-    return {*host_, name};
+  Backend add_device_backend(const char* name, BackendOptions options = {}) {
+    options.kind = TENON_BACKEND_ON_REQUEST;
+    return add(name, options, device_extension<Device>);
   }
 
   /// Adds to a CPU backend with the plugin's own name.
@@ -69,6 +67,22 @@ class Plugin {
   }
 
  private:
+  using Open = BackendOptions::Open;
+
+  Backend add(const char* name, const BackendOptions& options,
+              decltype(tenon_backend::extension) extension) {
+    const tenon_backend backend{.struct_size = sizeof backend,
+                                .name = name,
+                                .kind = options.kind,
+                                .user_data = reinterpret_cast<void*>(options.open),
+                                .open = options.open == nullptr ? nullptr : open_backend,
+                                .extension = extension,
+                                .options = options.option_keys,
+                                .precision = options.precision};
+    host_->add_backend(host_, &backend);
+    return {*host_, name};
+  }
+
   static tenon_status open_backend(void* open, char* device, size_t size, tenon_error* error) {
     return guard(error, [&] { device[reinterpret_cast<Open>(open)().copy(device, size - 1)] = 0; });
   }

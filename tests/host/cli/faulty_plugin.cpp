@@ -20,6 +20,6 @@ struct CopyingSoftmax {
 }  // namespace
 
 TENON_PLUGIN("faulty", "1.0.0", plugin) {
-  plugin.add_backend("faulty", TENON_BACKEND_ON_REQUEST)
+  plugin.add_backend("faulty", {.kind = TENON_BACKEND_ON_REQUEST})
       .add_kernel<CopyingSoftmax>("Softmax", TENON_FLOAT32);
 }
