@@ -102,6 +102,11 @@ void Options::set(std::string_view key, std::string_view text) {
     tune = setting.choice<tenon_tune_effort>({{"off", TENON_TUNE_OFF},
                                               {"fast", TENON_TUNE_FAST},
                                               {"exhaustive", TENON_TUNE_EXHAUSTIVE}});
+  } else if (key == "prepared") {
+    prepared = setting.choice<PreparedUse>({{"auto", PreparedUse::automatic},
+                                            {"check", PreparedUse::check},
+                                            {"trust", PreparedUse::trust},
+                                            {"ignore", PreparedUse::ignore}});
   } else if (key == "simplify") {
     simplify = setting.flag();
   } else if (key == "tap") {

@@ -28,6 +28,8 @@ struct PluginSources {
   bool discover = true;  // in TENON_PLUGIN_PATH, and beside the library
 };
 
+enum class PreparedUse : uint8_t { automatic, check, trust, ignore };
+
 /// tenon.h describes each under its key.
 struct Options {
   /// Sets one option from its key and text. Throws if either is wrong.
@@ -42,6 +44,7 @@ struct Options {
   PluginSources plugins;
   std::string cache_folder;
   tenon_tune_effort tune = TENON_TUNE_OFF;
+  PreparedUse prepared = PreparedUse::automatic;
   bool simplify = true;
   std::vector<std::string> taps;
   std::map<std::string, std::string, std::less<>> backend_options;  // by "backend.key"

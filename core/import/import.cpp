@@ -5,6 +5,8 @@
 #include "core/import/foreign_files.hpp"
 #include "core/import/mapped_file.hpp"
 #include "core/import/onnx/model_reader.hpp"
+#include "core/store/file/header.hpp"
+#include "core/store/file/reader.hpp"
 
 namespace tenon::core {
 namespace {
@@ -25,6 +27,8 @@ ImportedModel import_file(const std::string& path, const ImportOptions& options,
                           Workspace& workspace) {
   try {
     const auto file = std::make_shared<const MappedFile>(path);
+    const auto bytes = std::as_bytes(std::span(file->bytes()));
+    if (is_tenon_file(bytes)) return read_tenon_file(bytes, file, options, workspace);
     return import_model(file->bytes(), onnx::TensorReader(file, path), options, workspace);
   } catch (const Error& error) {
     fail(error.status(), "{}: {}", path, error.what());
@@ -34,6 +38,7 @@ ImportedModel import_file(const std::string& path, const ImportOptions& options,
 ImportedModel import_bytes(std::span<const std::byte> bytes, const ImportOptions& options,
                            Workspace& workspace) {
   try {
+    if (is_tenon_file(bytes)) return read_tenon_file(bytes, nullptr, options, workspace);
     return import_model(as_text(bytes), onnx::TensorReader(), options, workspace);
   } catch (const Error& error) {
     fail(error.status(), "the model: {}", error.what());

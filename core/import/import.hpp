@@ -9,6 +9,8 @@
 
 namespace tenon::core {
 
+class MappedFile;
+
 /// An input or output as the file declares it.
 struct Port {
   std::string name;
@@ -20,6 +22,9 @@ struct ImportedModel {
   std::vector<Port> inputs;  // in the order of the graph's
   std::vector<Port> outputs;
   std::vector<std::pair<std::string, std::string>> metadata;
+  bool is_simplified = false;
+  /// Null unless it comes from a .tenon file that was named by its path.
+  std::shared_ptr<const MappedFile> tenon_file;
 };
 
 struct ImportOptions {
@@ -30,6 +35,9 @@ struct ImportOptions {
   /// Finds a plugin's op by "domain::Name"; null if there is none.
   std::function<const Op*(std::string_view)> find_custom_op;
 };
+
+/// Reads a model, by import_file or import_bytes.
+using Reader = std::function<ImportedModel(const ImportOptions&, Workspace&)>;
 
 /// The file is mapped, and weights refer to the mapping.
 ImportedModel import_file(const std::string& path, const ImportOptions& options,

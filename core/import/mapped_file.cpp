@@ -6,10 +6,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <system_error>
 
 #include "core/error.hpp"
+#include "core/store/checksum.hpp"
 
 namespace tenon::core {
 namespace {
@@ -34,6 +36,22 @@ struct Descriptor {
 
 }  // namespace
 
+/// A copy can be given the same size and time of change, and may chance on the same inode, but its
+/// time of birth is the system's to set.
+uint64_t file_stamp(int descriptor) {
+  constexpr unsigned wanted = STATX_INO | STATX_SIZE | STATX_MTIME | STATX_BTIME;
+  struct statx status = {};
+  if (statx(descriptor, "", AT_EMPTY_PATH, wanted, &status) != 0) return 0;
+  if ((status.stx_mask & wanted) != wanted) return 0;
+  const auto nanoseconds = [](const statx_timestamp& time) {
+    return static_cast<uint64_t>(time.tv_sec) * 1'000'000'000 + time.tv_nsec;
+  };
+  const std::array<uint64_t, 4> words = {status.stx_ino, status.stx_size,
+                                         nanoseconds(status.stx_mtime),
+                                         nanoseconds(status.stx_btime)};
+  return checksum(std::as_bytes(std::span(words)));
+}
+
 MappedFile::MappedFile(const std::string& path) {
   const Descriptor file(path);
   struct stat status = {};
@@ -41,6 +59,7 @@ MappedFile::MappedFile(const std::string& path) {
   if (S_ISDIR(status.st_mode)) fail(TENON_ERROR_FILE, "it is a folder, not a file");
   if (!S_ISREG(status.st_mode)) fail(TENON_ERROR_FILE, "it is not a regular file");
   size_ = static_cast<size_t>(status.st_size);
+  stamp_ = file_stamp(file.number);
   if (size_ == 0) return;
   start_ = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file.number, 0);
   if (start_ == MAP_FAILED) fail_to("map");

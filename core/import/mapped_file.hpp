@@ -1,10 +1,15 @@
 // A whole file, mapped for reading.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
 namespace tenon::core {
+
+/// Tells one file, as it is now, from any copy of it and from itself once it is written to. It
+/// survives a change of name. 0 if the system does not say.
+uint64_t file_stamp(int descriptor);
 
 class MappedFile {
  public:
@@ -15,10 +20,12 @@ class MappedFile {
   ~MappedFile();
 
   std::string_view bytes() const { return {static_cast<const char*>(start_), size_}; }
+  uint64_t stamp() const { return stamp_; }
 
  private:
   void* start_ = nullptr;
   size_t size_ = 0;
+  uint64_t stamp_ = 0;
 };
 
 }  // namespace tenon::core

@@ -39,6 +39,11 @@ NodeView::NodeView(const RuleContext& context) : outputs_(context.output_count()
 
 NodeView::~NodeView() = default;
 
+void NodeView::set_packer(const std::string& creator) {
+  packer_ = creator;
+  for (NodeView& part : parts_) part.set_packer(creator);
+}
+
 const tenon_operand* NodeView::show(const Facts& facts, const Facts& hint, const Value* value) {
   Operand& operand = operands_.emplace_back();
   operand.dims = abi_dims(facts.shape);
@@ -80,6 +85,7 @@ void NodeView::show_attributes(const Attributes& attributes) {
 }
 
 void NodeView::finish(const Node& node) {
+  node_ = &node;
   show_attributes(node.attributes);
   raw_ = {.struct_size = sizeof raw_,
           .op = node.op->name.c_str(),

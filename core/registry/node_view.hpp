@@ -17,6 +17,16 @@ class NodeView {
   NodeView& operator=(const NodeView&) = delete;
   ~NodeView();
 
+  /// The view that a plugin was shown.
+  static const NodeView& of(const tenon_node* node) {
+    return *static_cast<const NodeView*>(node->host_data);
+  }
+
+  const Node& node() const { return *node_; }
+  /// The creator whose packed weights for this node are in the store; empty if they are not kept.
+  const std::string& packer() const { return packer_; }
+  void set_packer(const std::string& creator);
+
   const tenon_node* get() const { return &raw_; }
   void set_candidate(const char* name) { raw_.candidate = name; }
 
@@ -41,6 +51,8 @@ class NodeView {
   static const void* constant(const tenon_node* node, size_t input);
 
   tenon_node raw_{};
+  const Node* node_ = nullptr;
+  std::string packer_;
   std::list<Operand> operands_;
   std::list<Entry> entries_;
   std::list<NodeView> parts_;

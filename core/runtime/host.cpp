@@ -76,21 +76,7 @@ const Host::Loan& Host::Loan::of(const tenon_environment* environment) {
 }
 
 const void* Host::Loan::extension(const tenon_environment* /*environment*/, const char* name) {
-  const auto find = [](const tenon_environment* environment, const char* key, size_t* size) {
-    const Loan& loan = of(environment);
-    std::span<const std::byte> bytes;
-    quietly([&] { bytes = loan.host->store_.find(loan.host->store_scope(*loan.backend), key); });
-    *size = bytes.size();
-    return static_cast<const void*>(bytes.data());
-  };
-  const auto put = [](const tenon_environment* environment, const char* key, const void* bytes,
-                      size_t size) {
-    const Loan& loan = of(environment);
-    const std::span contents(static_cast<const std::byte*>(bytes), size);
-    quietly([&] { loan.host->store_.put(loan.host->store_scope(*loan.backend), key, contents); });
-  };
-  static const tenon_store store{sizeof store, find, put};
-  return std::string_view(name) == TENON_EXTENSION_STORE ? &store : nullptr;
+  return std::string_view(name) == TENON_EXTENSION_STORE ? &store_table() : nullptr;
 }
 
 const char* Host::Loan::option(const tenon_environment* environment, const char* key) {

@@ -1,6 +1,8 @@
 // What one model lends to its backends: threads, the log, options, the store and their devices.
 #pragma once
 
+#include <tenon/ext/store.h>
+
 #include <map>
 
 #include "core/options.hpp"
@@ -47,6 +49,9 @@ class Host {
     std::unique_ptr<Device> device;
   };
 
+  struct StoreCalls;
+
+  static const tenon_store& store_table();
   void lend(const Backend& backend, size_t& spaces);
 
   Log log_;

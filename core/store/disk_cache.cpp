@@ -1,11 +1,6 @@
 // Reads, checks, writes and bounds cache files.
 #include "core/store/disk_cache.hpp"
 
-#include <unistd.h>
-
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include <filesystem>
 #include <fstream>
 #include <map>
@@ -13,6 +8,8 @@
 
 #include "cache_generated.h"
 #include "core/error.hpp"
+#include "core/store/checksum.hpp"
+#include "core/store/draft_file.hpp"
 
 namespace tenon::core {
 namespace {
@@ -25,7 +22,7 @@ constexpr std::string_view extension = ".tenon-cache";
 constexpr size_t entry_overhead = 64;
 
 fs::path path_of(const std::string& folder, const std::string& scope) {
-  const uint64_t hash = XXH3_64bits(scope.data(), scope.size());
+  const uint64_t hash = checksum(std::as_bytes(std::span(scope)));
   return fs::path(folder) / fmt::format("{:016x}{}", hash, extension);
 }
 
@@ -45,7 +42,8 @@ std::string serialise(const std::string& scope, const std::vector<CacheEntry>& e
         saved::CreateEntry(builder, key, builder.CreateVector(bytes, entry.bytes.size())));
   }
   saved::FinishScopeBuffer(builder, saved::CreateScopeDirect(builder, scope.c_str(), &offsets));
-  const Checksum sum = XXH3_64bits(builder.GetBufferPointer(), builder.GetSize());
+  const Checksum sum =
+      checksum(std::as_bytes(std::span(builder.GetBufferPointer(), builder.GetSize())));
   return std::string(reinterpret_cast<const char*>(&sum), sizeof sum)
       .append(reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize());
 }
@@ -53,16 +51,10 @@ std::string serialise(const std::string& scope, const std::vector<CacheEntry>& e
 void write_atomically(const fs::path& path, const std::string& contents) {
   std::error_code failure;
   fs::create_directories(path.parent_path(), failure);
-  std::string temporary = path.string() + ".XXXXXX";
-  const int descriptor = failure ? -1 : mkstemp(temporary.data());
-  const bool written = descriptor >= 0 &&
-                       write(descriptor, contents.data(), contents.size()) == std::ssize(contents);
-  if (!written && !failure) failure.assign(errno != 0 ? errno : ENOSPC, std::generic_category());
-  if (descriptor >= 0) close(descriptor);
-  if (written) fs::rename(temporary, path, failure);
-  if (!failure) return;
-  if (descriptor >= 0) unlink(temporary.c_str());
-  fail(TENON_ERROR_FILE, "{} cannot be written: {}", path.string(), failure.message());
+  if (failure) fail(TENON_ERROR_FILE, "{} cannot be written: {}", path.string(), failure.message());
+  DraftFile draft(path, fs::perms::owner_read | fs::perms::owner_write);
+  draft.write(0, std::as_bytes(std::span(contents)));
+  draft.publish();
 }
 
 void drop_oldest_files(const std::string& folder, size_t limit) {
@@ -98,7 +90,7 @@ std::vector<CacheEntry> read_cache(const std::string& folder, const std::string&
   file.read(reinterpret_cast<char*>(&sum), sizeof sum);
   file.read(reinterpret_cast<char*>(buffer.data()), std::ssize(buffer));
   require(file.good(), "cannot be read");
-  require(sum == XXH3_64bits(buffer.data(), buffer.size()), "does not match its checksum");
+  require(sum == checksum(std::as_bytes(std::span(buffer))), "does not match its checksum");
   flatbuffers::Verifier verifier(buffer.data(), buffer.size());
   require(saved::VerifyScopeBuffer(verifier), "is not a cache of this version");
   const saved::Scope* root = saved::GetScope(buffer.data());

@@ -13,17 +13,24 @@ Store::~Store() {
   sdk::guard(&ignored, [this] { save(); });
 }
 
-std::span<const std::byte> Store::find(const std::string& scope, const std::string& key) {
-  const std::lock_guard lock(mutex_);
-  const Entries& entries = open(scope);
-  const auto found = entries.find(key);
-  return found == entries.end() ? std::span<const std::byte>() : found->second.bytes;
+void Store::attach(std::shared_ptr<const MappedFile> file, PreparedUse use, Recorder recorder) {
+  recorder_ = std::move(recorder);
+  prepared_.emplace(std::move(file), use, log_);
+  if (prepared_->empty() && !recorder_) prepared_.reset();
 }
 
-void Store::put(const std::string& scope, const std::string& key,
-                std::span<const std::byte> bytes) {
+std::span<const std::byte> Store::find(const EntryName& name) {
   const std::lock_guard lock(mutex_);
-  open(scope)[key] = {keep(bytes), false};
+  const std::span<const std::byte> bytes = look_up(name);
+  if (recorder_ && bytes.data() != nullptr) recorder_(name, bytes);
+  return bytes;
+}
+
+void Store::put(const EntryName& name, std::span<const std::byte> bytes) {
+  const std::lock_guard lock(mutex_);
+  if (recorder_) recorder_(name, bytes);
+  if (name.kind == EntryKind::packed) return;
+  open(name.scope)[name.key] = {.bytes = keep(bytes), .is_new = true, .is_saved = false};
 }
 
 void Store::save() {
@@ -42,12 +49,26 @@ void Store::save() {
   }
 }
 
+/// The disk cache is not even read while a prepared file has the answers.
+std::span<const std::byte> Store::look_up(const EntryName& name) {
+  const auto find_in = [&](const Entries& entries) {
+    const auto found = entries.find(name.key);
+    return found == entries.end() ? Entry{} : found->second;
+  };
+  const bool is_packed = name.kind == EntryKind::packed;
+  if (const auto scope = scopes_.find(name.scope); scope != scopes_.end() && !is_packed) {
+    if (const Entry entry = find_in(scope->second); entry.is_new) return entry.bytes;
+  }
+  const auto prepared = prepared_ ? prepared_->find(name) : std::span<const std::byte>();
+  return is_packed || prepared.data() != nullptr ? prepared : find_in(open(name.scope)).bytes;
+}
+
 Store::Entries& Store::open(const std::string& scope) {
   const auto [position, is_new] = scopes_.try_emplace(scope);
   if (!is_new || folder_.empty()) return position->second;
   try {
     for (const CacheEntry& entry : read_cache(folder_, scope)) {
-      position->second[entry.key] = {keep(entry.bytes), true};
+      position->second[entry.key] = {.bytes = keep(entry.bytes), .is_new = false, .is_saved = true};
     }
   } catch (const Error& error) {
     log_(TENON_LOG_WARNING, fmt::format("the cache is ignored: {}", error.what()));

@@ -4,14 +4,19 @@
 #include <list>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <span>
 
 #include "core/graph/memory.hpp"
 #include "core/options.hpp"
+#include "core/store/entry.hpp"
+#include "core/store/file/prepared.hpp"
 
 namespace tenon::core {
 
-/// Entries are grouped in scopes, each saved as one file. Any thread.
+/// An entry is what this model has put, else the prepared file's, else the disk cache's, where each
+/// scope is one file. Packed weights are never copied: they come from a prepared file, and go only
+/// to the recorder. Any thread.
 class Store {
  public:
   /// With no folder, nothing is read or written.
@@ -20,9 +25,14 @@ class Store {
   Store& operator=(const Store&) = delete;
   ~Store();
 
+  /// Before the model is prepared, if it comes from a .tenon file. `recorder` may be empty.
+  void attach(std::shared_ptr<const MappedFile> file, PreparedUse use, Recorder recorder);
+  /// Null unless a file has entries or is to get them.
+  const PreparedSection* prepared() const { return prepared_ ? &*prepared_ : nullptr; }
+
   /// Aligned to 64 and valid while the store lives; with a null pointer if there is no such entry.
-  std::span<const std::byte> find(const std::string& scope, const std::string& key);
-  void put(const std::string& scope, const std::string& key, std::span<const std::byte> bytes);
+  std::span<const std::byte> find(const EntryName& name);
+  void put(const EntryName& name, std::span<const std::byte> bytes);
 
   /// Writes what is new. A cache is only a help, so a failure is logged and no more.
   void save();
@@ -30,10 +40,12 @@ class Store {
  private:
   struct Entry {
     std::span<const std::byte> bytes;
+    bool is_new;  // this model has put it
     bool is_saved;
   };
   using Entries = std::map<std::string, Entry>;
 
+  std::span<const std::byte> look_up(const EntryName& name);
   Entries& open(const std::string& scope);
   std::span<const std::byte> keep(std::span<const std::byte> bytes);
 
@@ -42,6 +54,8 @@ class Store {
   std::mutex mutex_;
   std::map<std::string, Entries> scopes_;
   std::list<Memory> blocks_;
+  std::optional<PreparedSection> prepared_;
+  Recorder recorder_;
 };
 
 }  // namespace tenon::core

@@ -38,7 +38,7 @@ tenon_port describe(const core::Model::Endpoint& endpoint, Keeper& keeper) {
           .hint_dims = endpoint.hint.data()};
 }
 
-void load(const core::Model::Reader& read, const tenon_options* options, tenon_model** result) {
+void load(const core::Reader& read, const tenon_options* options, tenon_model** result) {
   required(result, "model") = nullptr;
   auto handle = std::make_unique<tenon_model>();
   handle->model = std::make_shared<core::Model>(read, options ? options->options : core::Options());

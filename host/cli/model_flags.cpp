@@ -51,6 +51,7 @@ FlagGroup model_flags() {
               no_discovery_flag,
               {"cache-dir", "DIR", "for tuning results; the default is $XDG_CACHE_HOME/tenon"},
               {"tune", "EFFORT", "off (the default), fast or exhaustive"},
+              {"prepared", "USE", "of a prepared .tenon file: auto, check, trust or ignore"},
               {"option", "BACKEND.KEY=VALUE", "an option of one backend", true},
               {"resident", nullptr, "keep inputs and outputs on the device"},
               {"no-simplify", nullptr, "run the graph as it was imported"},

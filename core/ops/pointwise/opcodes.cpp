@@ -100,6 +100,14 @@ void check_expression(const Expression& expression, std::span<const DType> input
       if (argument >= i) invalid("instruction {} has an argument that does not come before it", i);
       given.at(k) = expression[argument].dtype;
     }
+    for (const int32_t unused :
+         std::span(instruction.arguments).subspan(argument_count(instruction.opcode))) {
+      if (unused != -1) invalid("instruction {} has too many arguments", i);
+    }
+    if (instruction.opcode == TENON_OP_CONSTANT && instruction.dtype == TENON_BOOL &&
+        static_cast<uint64_t>(instruction.immediate.integer) > 1) {
+      invalid("instruction {} is a bool that is neither 0 nor 1", i);
+    }
     if (!arguments_fit(instruction, given)) {
       invalid("the dtypes of the arguments of instruction {} do not fit it", i);
     }

@@ -1,13 +1,26 @@
 // Calls a creator's functions and turns their failures into exceptions.
 #include "core/runtime/prepare/kernel.hpp"
 
+#include <algorithm>
+
 #include "core/registry/node_view.hpp"
 #include "core/runtime/host.hpp"
 #include "core/schedule/assignment.hpp"
 
 namespace tenon::core {
+namespace {
 
-Kernel::Kernel(const Node& node, const Host& host, const char* candidate)
+/// Names need not differ, but places in the backend's list do.
+std::string unique_name(const Creator& creator, const Node& node) {
+  const std::span<const Creator> rivals = creator.backend->creators_for(node.op->name);
+  const auto is_it = [&](const Creator& rival) { return &rival == &creator; };
+  return fmt::format("{}#{}", creator.name,
+                     std::find_if(rivals.begin(), rivals.end(), is_it) - rivals.begin());
+}
+
+}  // namespace
+
+Kernel::Kernel(const Node& node, const Host& host, const char* candidate, bool is_lasting)
     : creator_(node.assignment->best().creator) {
   const tenon_creator& abi = creator_->abi;
   run_ = abi.run;
@@ -19,6 +32,7 @@ Kernel::Kernel(const Node& node, const Host& host, const char* candidate)
   const Node raster = is_raster ? as_raster(node) : Node();
   NodeView view(is_raster ? raster : node);
   view.set_candidate(candidate);
+  if (is_lasting) view.set_packer(unique_name(*creator_, view.node()));
   tenon_error error{};
   const tenon_status status =
       abi.prepare(abi.user_data, view.get(), environment_, &handle_, &error);

@@ -19,8 +19,10 @@ class Kernel {
   /// Must not outlive its kernel.
   using State = std::unique_ptr<void, ReleaseState>;
 
-  /// Prepares the kernel of a scheduled node, as one tuning candidate or as it sees fit.
-  Kernel(const Node& node, const Host& host, const char* candidate = nullptr);
+  /// Prepares the kernel of a scheduled node, as one tuning candidate or as it sees fit. Only one
+  /// that lasts as long as its model has its packed weights in the store.
+  Kernel(const Node& node, const Host& host, const char* candidate = nullptr,
+         bool is_lasting = false);
   Kernel(const Kernel&) = delete;
   Kernel& operator=(const Kernel&) = delete;
   ~Kernel();

@@ -2,11 +2,9 @@
 #include "core/runtime/prepare/model.hpp"
 
 #include "core/passes/precision.hpp"
-#include "core/passes/simplify.hpp"
-#include "core/registry/registry.hpp"
 #include "core/runtime/frame.hpp"
 #include "core/runtime/host.hpp"
-#include "core/runtime/prepare/fold.hpp"
+#include "core/runtime/prepare/loader.hpp"
 #include "core/schedule/schedule.hpp"
 
 namespace tenon::core {
@@ -35,39 +33,26 @@ void name_values(Graph& graph, size_t& count) {
 
 }  // namespace
 
-Model::Model(const Reader& read, const Options& options) : seed_(options.seed) {
-  if (options.strict && options.backends.empty()) {
-    fail(TENON_ERROR_INVALID_ARGUMENT, "strict needs a list of backends to be strict about");
-  }
-  const Registry registry(options.plugins);
-  for (const auto& [path, reason] : registry.skipped()) {
-    options.log(TENON_LOG_WARNING, fmt::format("{} was skipped: {}", path, reason));
-  }
-  const std::vector<Tier> ranked = rank_backends(registry, options);
-  for (const auto& [option, value] : options.backend_options) registry.check_option(option);
-  host_ = std::make_unique<Host>(options, ranked);
-  const Tiers tiers(ranked, *host_);
-  const Tiers folding_tiers = tiers.for_folding();
-
-  Workspace workspace;
-  if (options.simplify) {
-    workspace.fold = [&](const Node& node) { return fold_constants(node, folding_tiers, *host_); };
-  }
-  const auto find_op = [&](std::string_view name) { return registry.find_op(name); };
-  ImportedModel imported = read({options.shapes, options.taps, find_op}, workspace);
+Model::Model(const Reader& read, const Options& options, Recorder recorder) : seed_(options.seed) {
+  Loader loader(options);
+  host_ = loader.host();
+  Workspace& workspace = loader.workspace();
+  ImportedModel imported = loader.read(read);
+  Store& store = host_->store();
+  if (imported.tenon_file) store.attach(imported.tenon_file, options.prepared, std::move(recorder));
   Graph& graph = imported.graph;
-  if (options.simplify) simplify(graph, workspace);
   if (options.precision != TENON_FLOAT32) lower_precision(graph, workspace, options.precision);
   inputs_ = endpoints(imported.inputs, graph.inputs);
   outputs_ = endpoints(imported.outputs, graph.outputs);
   metadata_ = std::move(imported.metadata);
 
-  schedule(graph, workspace, tiers, {options.simplify, options.resident});
+  schedule(graph, workspace, loader.tiers(), {options.simplify, options.resident});
   if (options.strict) require_backends(graph, options.backends);
   size_t unnamed = 0;
   name_values(graph, unnamed);
   program_ = prepare(std::move(graph), *host_, {options.tune, options.progress, true});
-  host_->store().save();
+  if (store.prepared() != nullptr) store.prepared()->report();
+  store.save();
 }
 
 Model::~Model() = default;

@@ -4,14 +4,12 @@
 #include "core/import/import.hpp"
 #include "core/options.hpp"
 #include "core/runtime/plan/stage.hpp"
+#include "core/store/entry.hpp"
 
 namespace tenon::core {
 
 class Model {
  public:
-  /// Reads the model, by import_file or import_bytes.
-  using Reader = std::function<ImportedModel(const ImportOptions&, Workspace&)>;
-
   /// An input or output.
   struct Endpoint {
     Port port;
@@ -19,7 +17,8 @@ class Model {
     Dims hint;
   };
 
-  Model(const Reader& read, const Options& options);
+  /// `recorder` is told of what the store finds and is given, if the model is from a .tenon file.
+  Model(const Reader& read, const Options& options, Recorder recorder = {});
   ~Model();
 
   const std::vector<Endpoint>& inputs() const { return inputs_; }
@@ -35,7 +34,7 @@ class Model {
   std::vector<StepNote> explain() const;
 
  private:
-  std::unique_ptr<Host> host_;
+  std::shared_ptr<Host> host_;
   std::unique_ptr<Program> program_;
   std::vector<Endpoint> inputs_;
   std::vector<Endpoint> outputs_;

@@ -107,6 +107,7 @@ struct Preparation {
   Host* host;
   Tuner tuner;
   Constants constants;
+  bool is_lasting;
   size_t step_count = 0;
 };
 
@@ -203,8 +204,8 @@ class Assembler {
         step.body = Assembler(*shared_, depth_ + 1).assemble(body);
     } else if (step.node.assignment->has_kernel()) {
       const std::optional<std::string> candidate = shared_->tuner.choose(step.node);
-      step.kernel = std::make_unique<Kernel>(step.node, *shared_->host,
-                                             candidate ? candidate->c_str() : nullptr);
+      step.kernel = std::make_unique<Kernel>(
+          step.node, *shared_->host, candidate ? candidate->c_str() : nullptr, shared_->is_lasting);
       shared_->constants.release_packed(step.node);
     }
   }
@@ -273,7 +274,7 @@ const Device* Step::device() const {
 
 std::unique_ptr<Program> prepare(Graph graph, Host& host, PrepareOptions options) {
   Preparation shared{&host, Tuner(graph, host, options.tune, std::move(options.progress)),
-                     Constants(graph, options.owns_constants)};
+                     Constants(graph, options.is_lasting), options.is_lasting};
   return Assembler(shared, 0).assemble(graph);
 }
 

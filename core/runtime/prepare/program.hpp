@@ -74,8 +74,9 @@ struct Program {
 struct PrepareOptions {
   tenon_tune_effort tune = TENON_TUNE_OFF;
   Progress progress = [](size_t, size_t) {};
-  /// Whether no other graph reads these constants, so that each can be freed once it is packed.
-  bool owns_constants = false;
+  /// Whether it is the model's own program. No other graph then reads its constants, so that each
+  /// can be freed once it is packed, and its packed weights are worth storing.
+  bool is_lasting = false;
 };
 
 std::unique_ptr<Program> prepare(Graph graph, Host& host, PrepareOptions options);

@@ -89,7 +89,14 @@ std::optional<std::string> fastest(const Node& node, const Host& host,
 }  // namespace
 
 Tuner::Tuner(const Graph& graph, Host& host, tenon_tune_effort effort, Progress progress)
-    : host_(&host), effort_(effort), progress_(std::move(progress)), total_(count_tunable(graph)) {}
+    : host_(&host),
+      effort_(effort),
+      may_time_(effort != TENON_TUNE_OFF),
+      progress_(std::move(progress)) {
+  const PreparedSection* prepared = host.store().prepared();
+  if (!may_time_ && prepared != nullptr) effort_ = prepared->tune();
+  total_ = count_tunable(graph);
+}
 
 size_t Tuner::count_tunable(const Graph& graph) const {
   size_t count = 0;
@@ -118,18 +125,19 @@ std::optional<std::string> Tuner::recall_or_time(const Node& node) {
   if (names.size() < 2) return std::nullopt;
 
   const Creator& creator = *node.assignment->best().creator;
-  const std::string scope = host_->store_scope(*creator.backend);
   const size_t threads = node.assignment->device() != nullptr ? 0 : host_->thread_count();
-  const std::string key = fmt::format("tune {} effort {} threads {} {}", creator.name, effort_,
-                                      threads, signature(node));
-  const std::span<const std::byte> kept = host_->store().find(scope, key);
+  const EntryName entry{EntryKind::choice, host_->store_scope(*creator.backend),
+                        fmt::format("tune {} effort {} threads {} {}", creator.name, effort_,
+                                    threads, signature(node))};
+  const std::span<const std::byte> kept = host_->store().find(entry);
   const std::string_view remembered(reinterpret_cast<const char*>(kept.data()), kept.size());
   if (std::find(names.begin(), names.end(), remembered) != names.end()) {
     return std::string(remembered);
   }
+  if (!may_time_) return std::nullopt;
   has_timed_ = true;
   std::optional<std::string> name = fastest(node, *host_, names, effort_);
-  if (name) host_->store().put(scope, key, std::as_bytes(std::span(*name)));
+  if (name) host_->store().put(entry, std::as_bytes(std::span(*name)));
   return name;
 }
 

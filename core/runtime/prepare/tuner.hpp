@@ -12,7 +12,8 @@ class Host;
 
 class Tuner {
  public:
-  /// Counts the scheduled graph's nodes that can be tuned, for `progress`.
+  /// Counts the scheduled graph's nodes that can be tuned, for `progress`. With no effort, it times
+  /// nothing but still follows the choices in a prepared file.
   Tuner(const Graph& graph, Host& host, tenon_tune_effort effort, Progress progress);
 
   /// The candidate to prepare for one of its nodes; nothing if the kernel has no choice to make.
@@ -25,9 +26,10 @@ class Tuner {
 
   Host* host_;
   tenon_tune_effort effort_;
+  bool may_time_;
   Progress progress_;
   size_t done_ = 0;
-  size_t total_;
+  size_t total_ = 0;
   bool has_timed_ = false;
 };
 

@@ -11,5 +11,6 @@ Command verify_command();
 Command explain_command();
 Command diff_command();
 Command plugins_command();
+Command convert_command();
 
 }  // namespace tenon::cli

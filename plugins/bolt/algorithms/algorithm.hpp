@@ -2,6 +2,7 @@
 #pragma once
 
 #include <tenon/sdk/context.hpp>
+#include <tenon/sdk/store.hpp>
 
 #include <functional>
 #include <memory>
@@ -60,13 +61,13 @@ struct AlgorithmEntry {
   double (*nanoseconds)(const Convolution& convolution, const Conditions& conditions);
   /// How many times larger the weights are once packed.
   double growth;
-  std::unique_ptr<Algorithm> (*make)(const Convolution& convolution, const FilterView& filter);
+  std::unique_ptr<Algorithm> (*make)(const Convolution& convolution, const sdk::NodeStore& store);
 };
 
 template <class Made>
 std::unique_ptr<Algorithm> make_algorithm(const Convolution& convolution,
-                                          const FilterView& filter) {
-  return std::make_unique<Made>(convolution, filter);
+                                          const sdk::NodeStore& store) {
+  return std::make_unique<Made>(convolution, convolution.filter(store.node()), store);
 }
 
 extern const AlgorithmEntry direct_entry;

@@ -37,8 +37,8 @@ Split split_direct(const DirectShape& shape, const Conditions& conditions) {
 
 class Direct : public Algorithm {
  public:
-  Direct(const Convolution& convolution, const FilterView& filter)
-      : shape_(convolution), weights_(pack_direct(shape_, filter)) {}
+  Direct(const Convolution& convolution, const FilterView& filter, const sdk::NodeStore& store)
+      : shape_(convolution), weights_(pack_direct(store, shape_, filter)) {}
 
   Runner plan(const Conditions& conditions, sdk::ResizeContext& context) const override {
     const Split split = split_direct(shape_, conditions);

@@ -126,7 +126,7 @@ void finish_cells(const Call& call, const Geometry& geometry, Range cells, int64
 
 class Transposed : public Algorithm {
  public:
-  Transposed(const Convolution& convolution, const FilterView& filter)
+  Transposed(const Convolution& convolution, const FilterView& filter, const sdk::NodeStore& store)
       : channels_(convolution.channels()) {
     // A phase's taps depend on neither sizes nor padding.
     const std::vector<int64_t> any_dims(convolution.rank(), 1);
@@ -135,7 +135,8 @@ class Transposed : public Algorithm {
       taps.data += filter.offset(0, 0, 0, phase.rows.last_tap, phase.columns.last_tap);
       taps.row_stride *= -phase.rows.tap_step;
       taps.column_stride *= -phase.columns.tap_step;
-      weights_.push_back(pack_direct(phase.shape(channels_), taps));
+      const std::string layout = sdk::text("phase ", weights_.size());
+      weights_.push_back(pack_direct(store, phase.shape(channels_), taps, layout));
     }
   }
 

@@ -52,21 +52,11 @@ class StoredProducts {
                                  positions * shape.depth() * blocks);
   }
 
-  StoredProducts(const DirectShape& shape, const FilterView& filter)
-      : shape_(shape), weights_(1, shape.panels(), positions * shape.depth()) {
-    const int64_t depth = shape.depth();
-    // A block's channels share cache lines in the packed weights, so they are the inner loop.
-    for (int64_t first = 0; first < shape.section.outputs; first += lanes()) {
-      const int64_t count = std::min(lanes(), shape.section.outputs - first);
-      const PanelWeights::Column column = weights_.column(0, first);
-      for (int64_t input = 0; input < shape.section.inputs; ++input) {
-        for (int64_t lane = 0; lane < count; ++lane) {
-          const float* taps = filter.data + filter.offset(0, first + lane, input, 0, 0);
-          transform_kernel(taps, {&column[input] + lane, depth * column.stride});
-        }
-      }
-    }
-  }
+  StoredProducts(const DirectShape& shape, const FilterView& filter, const sdk::NodeStore& store)
+      : shape_(shape),
+        weights_(store, sdk::text("winograd ", rows, "x", columns), 1, shape.panels(),
+                 positions * shape.depth(),
+                 [&](const auto& packed) { transform_kernels(shape, filter, packed); }) {}
 
   /// [position][block][tile][lane], with an odd number of lines to each position.
   StripLayout layout(int64_t tiles) const {
@@ -100,6 +90,22 @@ class StoredProducts {
   }
 
  private:
+  static void transform_kernels(const DirectShape& shape, const FilterView& filter,
+                                const PanelWeights::Columns& packed) {
+    const int64_t depth = shape.depth();
+    // A block's channels share cache lines in the packed weights, so they are the inner loop.
+    for (int64_t first = 0; first < shape.section.outputs; first += lanes()) {
+      const int64_t count = std::min(lanes(), shape.section.outputs - first);
+      const PanelWeights::Column column = packed(0, first);
+      for (int64_t input = 0; input < shape.section.inputs; ++input) {
+        for (int64_t lane = 0; lane < count; ++lane) {
+          const float* taps = filter.data + filter.offset(0, first + lane, input, 0, 0);
+          transform_kernel(taps, {&column[input] + lane, depth * column.stride});
+        }
+      }
+    }
+  }
+
   static void transform_kernel(const float* taps, PanelWeights::Column to) {
     static constexpr auto vertical = weight_transform<rows + 2>();
     static constexpr auto horizontal = weight_transform<columns + 2>();
@@ -132,17 +138,10 @@ class LeanProducts {
                                  9 * steps);
   }
 
-  /// [block][k][tap][lane]
-  LeanProducts(const DirectShape& shape, const FilterView& filter)
-      : shape_(shape), weights_(shape.panels().blocks * shape.section.inputs * 9 * lanes()) {
-    const int64_t width = lanes();
-    const int64_t steps = shape.section.inputs * 9;
-    for (int64_t output = 0; output < shape.section.outputs; ++output) {
-      const float* from = filter.data + filter.offset(0, output, 0, 0, 0);
-      float* to = weights_.data() + output / width * steps * width + output % width;
-      for (int64_t step = 0; step < steps; ++step) to[step * width] = from[step];
-    }
-  }
+  LeanProducts(const DirectShape& shape, const FilterView& filter, const sdk::NodeStore& store)
+      : shape_(shape),
+        weights_(store, "winograd lean", shape.panels().blocks * shape.section.inputs * 9 * lanes(),
+                 [&](float* packed) { interleave_outputs(shape, filter, packed); }) {}
 
   /// [bundle][block][position][tile][lane]
   StripLayout layout(int64_t tiles) const {
@@ -183,6 +182,18 @@ class LeanProducts {
  private:
   /// The input channels whose weights stay in the first-level cache while all tiles use them.
   static constexpr int64_t slice_depth = 32;
+
+  /// [block][k][tap][lane]
+  static void interleave_outputs(const DirectShape& shape, const FilterView& filter,
+                                 float* packed) {
+    const int64_t width = lanes();
+    const int64_t steps = shape.section.inputs * 9;
+    for (int64_t output = 0; output < shape.section.outputs; ++output) {
+      const float* from = filter.data + filter.offset(0, output, 0, 0, 0);
+      float* to = packed + output / width * steps * width + output % width;
+      for (int64_t step = 0; step < steps; ++step) to[step * width] = from[step];
+    }
+  }
 
   static int64_t bundle() { return lean_bundle(has_many_registers(common::vector_target())); }
 
@@ -240,8 +251,8 @@ void finish_tiles(const Call& call, const TileGrid& grid, Range tiles, int64_t b
 template <class Products>
 class Winograd : public Algorithm {
  public:
-  Winograd(const Convolution& convolution, const FilterView& filter)
-      : shape_(position_shape(convolution)), products_(shape_, filter) {}
+  Winograd(const Convolution& convolution, const FilterView& filter, const sdk::NodeStore& store)
+      : shape_(position_shape(convolution)), products_(shape_, filter, store) {}
 
   Runner plan(const Conditions& conditions, sdk::ResizeContext& context) const override {
     const TileGrid grid(conditions.geometry, Products::tile_size);

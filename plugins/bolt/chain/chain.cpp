@@ -197,19 +197,21 @@ class Chain::StripRun {
   Product staged_;
 };
 
-Chain::Chain(const Wiring& wiring) : Chain(wiring, parts_of(wiring)) {}
+Chain::Chain(const Wiring& wiring, const sdk::Environment& environment)
+    : Chain(wiring, parts_of(wiring), environment) {}
 
-Chain::Chain(const Wiring& wiring, const ChainParts& parts)
+Chain::Chain(const Wiring& wiring, const ChainParts& parts, const sdk::Environment& environment)
     : outline_(parts), data_input_(wiring.input(parts.first(), 0)) {
   const auto pack = [&](const sdk::Node& node) {
     Layer layer{.epilogue = wiring.epilogue(node)};
     if (node.op() == "Pool") return layer;
     const Convolution convolution(node);
-    layer.bias = pack_bias(node, convolution.channels().outputs);
+    const sdk::NodeStore store(node, environment);
+    layer.bias = pack_bias(store, convolution.channels().outputs);
     if (convolution.is_depthwise()) {
-      layer.taps = pack_depthwise(node);
+      layer.taps = pack_depthwise(store);
     } else {
-      layer.panels = pack_direct(DirectShape(convolution), convolution.filter(node));
+      layer.panels = pack_direct(store, DirectShape(convolution), convolution.filter(node));
     }
     return layer;
   };

@@ -29,7 +29,8 @@ class Chain {
     size_t sums_offset;
   };
 
-  explicit Chain(const sdk::Node& step) : Chain(Wiring(step)) {}
+  Chain(const sdk::Node& step, const sdk::Environment& environment)
+      : Chain(Wiring(step), environment) {}
 
   State resize(sdk::ResizeContext& context) const;
   void run(sdk::RunContext& context, const State& state) const;
@@ -45,8 +46,8 @@ class Chain {
     common::Instructions epilogue;
   };
 
-  explicit Chain(const Wiring& wiring);
-  Chain(const Wiring& wiring, const ChainParts& parts);
+  Chain(const Wiring& wiring, const sdk::Environment& environment);
+  Chain(const Wiring& wiring, const ChainParts& parts, const sdk::Environment& environment);
 
   void average_strips(const sdk::RunContext& context, const State& state) const;
 

@@ -118,7 +118,7 @@ class ConvKernel {
   }
 
   ConvKernel(const sdk::Node& node, const sdk::Environment& environment)
-      : ConvKernel(ConvStep(node), node.candidate(), environment.thread_count()) {}
+      : ConvKernel(ConvStep(node), node.candidate(), environment) {}
 
   State resize(sdk::ResizeContext& context) const {
     const sdk::Dims output = context.output(0).dims();
@@ -148,11 +148,11 @@ class ConvKernel {
   }
 
  private:
-  ConvKernel(const ConvStep& step, std::string_view candidate, size_t threads)
+  ConvKernel(const ConvStep& step, std::string_view candidate, const sdk::Environment& environment)
       : convolution_(step.node),
-        choice_(choose(step, candidate, threads)),
-        algorithm_(choice_.entry->make(convolution_, convolution_.filter(step.node))),
-        bias_(pack_bias(step.node, convolution_.channels().outputs)),
+        choice_(choose(step, candidate, environment.thread_count())),
+        algorithm_(choice_.entry->make(convolution_, {step.node, environment})),
+        bias_(pack_bias({step.node, environment}, convolution_.channels().outputs)),
         epilogue_(step.wiring.epilogue(step.node)),
         data_input_(step.data_input),
         scale_input_(step.scale_input) {}

@@ -23,6 +23,36 @@ int64_t copies_per_plane(const Geometry& geometry) {
   return geometry.columns.kernel * std::min(geometry.rows.kernel, geometry.rows.stride);
 }
 
+void fill_direct(const DirectShape& shape, const FilterView& filter,
+                 const PanelWeights::Columns& columns) {
+  const int64_t group_inputs = shape.section.inputs / shape.section.groups;
+  const int64_t group_outputs = shape.section.outputs / shape.section.groups;
+  struct Move {
+    int64_t step;
+    int64_t source;
+  };
+  std::vector<Move> moves;
+  for (int64_t group = 0; group < shape.section.groups; ++group) {
+    moves.clear();
+    for (int64_t input = 0; input < group_inputs; ++input) {
+      for (int64_t row = 0; row < shape.kernel_rows; ++row) {
+        for (int64_t column = 0; column < shape.kernel_columns; ++column) {
+          moves.push_back({step_of(shape, group * group_inputs + input, row, column),
+                           filter.offset(0, 0, input, row, column)});
+        }
+      }
+    }
+    for (int64_t section = 0; section < shape.sections; ++section) {
+      for (int64_t output = 0; output < group_outputs; ++output) {
+        const PanelWeights::Column to = columns(section, group * group_outputs + output);
+        const int64_t first =
+            filter.offset(section * shape.section.groups + group, output, 0, 0, 0);
+        for (const Move& move : moves) to[move.step] = filter.data[first + move.source];
+      }
+    }
+  }
+}
+
 }  // namespace
 
 DirectShape::DirectShape(const Channels& all, int64_t rows, int64_t columns, bool plain_input)
@@ -47,35 +77,10 @@ int64_t DirectShape::block_depth(int64_t block) const {
   return std::min(lanes(), sdk::round_up(section.inputs, depth_granule(lanes())) - block * lanes());
 }
 
-PanelWeights pack_direct(const DirectShape& shape, const FilterView& filter) {
-  PanelWeights packed(shape.sections, shape.panels(), shape.depth());
-  const int64_t group_inputs = shape.section.inputs / shape.section.groups;
-  const int64_t group_outputs = shape.section.outputs / shape.section.groups;
-  struct Move {
-    int64_t step;
-    int64_t source;
-  };
-  std::vector<Move> moves;
-  for (int64_t group = 0; group < shape.section.groups; ++group) {
-    moves.clear();
-    for (int64_t input = 0; input < group_inputs; ++input) {
-      for (int64_t row = 0; row < shape.kernel_rows; ++row) {
-        for (int64_t column = 0; column < shape.kernel_columns; ++column) {
-          moves.push_back({step_of(shape, group * group_inputs + input, row, column),
-                           filter.offset(0, 0, input, row, column)});
-        }
-      }
-    }
-    for (int64_t section = 0; section < shape.sections; ++section) {
-      for (int64_t output = 0; output < group_outputs; ++output) {
-        const PanelWeights::Column to = packed.column(section, group * group_outputs + output);
-        const int64_t first =
-            filter.offset(section * shape.section.groups + group, output, 0, 0, 0);
-        for (const Move& move : moves) to[move.step] = filter.data[first + move.source];
-      }
-    }
-  }
-  return packed;
+PanelWeights pack_direct(const sdk::NodeStore& store, const DirectShape& shape,
+                         const FilterView& filter, const std::string& layout) {
+  const auto pack = [&](const auto& columns) { fill_direct(shape, filter, columns); };
+  return {store, layout, shape.sections, shape.panels(), shape.depth(), pack};
 }
 
 Staging::Staging(const DirectShape& shape, const Geometry& geometry, int64_t capacity, bool scaled)

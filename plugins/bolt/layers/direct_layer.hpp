@@ -37,7 +37,8 @@ struct DirectShape {
   bool plain;
 };
 
-PanelWeights pack_direct(const DirectShape& shape, const FilterView& filter);
+PanelWeights pack_direct(const sdk::NodeStore& store, const DirectShape& shape,
+                         const FilterView& filter, const std::string& layout = "direct");
 
 /// Stages strips of up to `capacity` output pixels, and says how a Product reads them.
 class Staging {

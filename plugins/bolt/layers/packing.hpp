@@ -1,35 +1,19 @@
-// Memory for packed weights, and the layouts that several algorithms share.
+// The layouts of packed weights that several algorithms share.
 #pragma once
 
-#include <tenon/sdk/node.hpp>
-
 #include <cstdint>
-#include <cstdlib>
-#include <memory>
+#include <functional>
+#include <string>
 
 #include "bolt/blocks.hpp"
+#include "common/weight_buffer.hpp"
 
 namespace tenon::bolt {
 
-/// Floats that start as zero, aligned to a cache line.
-class PackedFloats {
- public:
-  PackedFloats() = default;
-  explicit PackedFloats(int64_t count);
-
-  float* data() { return data_.get(); }
-  const float* data() const { return data_.get(); }
-
- private:
-  struct Free {
-    void operator()(float* data) const { std::free(data); }
-  };
-
-  std::unique_ptr<float, Free> data_;
-};
+using PackedFloats = common::WeightBuffer<float>;
 
 /// A convolution's bias in whole blocks; zeros if it has none.
-PackedFloats pack_bias(const sdk::Node& node, int64_t channels);
+PackedFloats pack_bias(const sdk::NodeStore& store, int64_t channels);
 
 /// Matrices of `depth` steps by output channels, each as panels in the order of Product::weights.
 class PanelWeights {
@@ -42,24 +26,30 @@ class PanelWeights {
     int64_t stride;
   };
 
+  using Columns = std::function<Column(int64_t matrix, int64_t channel)>;
+
   PanelWeights() = default;
-  PanelWeights(int64_t matrices, Panels panels, int64_t depth)
+  /// `pack` fills the columns, unless the store has them.
+  PanelWeights(const sdk::NodeStore& store, const std::string& layout, int64_t matrices,
+               Panels panels, int64_t depth, const std::function<void(const Columns&)>& pack)
       : panels_(panels),
         block_floats_(depth * lanes()),
-        data_(matrices * panels.blocks * block_floats_) {}
+        data_(store, layout, matrices * panels.blocks * block_floats_, [&](float* floats) {
+          pack([&](int64_t matrix, int64_t channel) { return column(floats, matrix, channel); });
+        }) {}
 
   const float* panel(int64_t matrix, int64_t index) const {
     return data_.data() + offset(matrix, index);
   }
 
-  Column column(int64_t matrix, int64_t channel) {
+ private:
+  Column column(float* floats, int64_t matrix, int64_t channel) const {
     const int64_t index = panels_.holding(channel / lanes());
     const Range blocks = panels_[index];
-    float* first = data_.data() + offset(matrix, index) + channel - blocks.begin * lanes();
+    float* first = floats + offset(matrix, index) + channel - blocks.begin * lanes();
     return {first, blocks.size() * lanes()};
   }
 
- private:
   int64_t offset(int64_t matrix, int64_t index) const {
     return (matrix * panels_.blocks + panels_[index].begin) * block_floats_;
   }

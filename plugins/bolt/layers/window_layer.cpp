@@ -62,18 +62,19 @@ double WindowLayer::nanoseconds(const Geometry& geometry) const {
   return vector_nanoseconds(geometry.taps() * 2 + 8);
 }
 
-PackedFloats pack_depthwise(const sdk::Node& node) {
-  const std::span<const float> weights = node.constant<float>(1);
+PackedFloats pack_depthwise(const sdk::NodeStore& store) {
+  const sdk::Dims dims = store.node().input(1).dims();
   const int64_t width = lanes();
-  const int64_t channels = node.input(1).dims()[0];
-  const int64_t taps = std::ssize(weights) / channels;
-  PackedFloats packed(block_count(channels) * taps * width);
-  const float* from = weights.data();
-  for (int64_t channel = 0; channel < channels; ++channel) {
-    float* to = packed.data() + channel / width * taps * width + channel % width;
-    for (int64_t tap = 0; tap < taps; ++tap) to[tap * width] = *from++;
-  }
-  return packed;
+  const int64_t channels = dims[0];
+  const int64_t taps = sdk::product(dims.subspan(1));
+  const auto pack = [&](float* packed) {
+    const float* from = store.node().constant<float>(1).data();
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      float* to = packed + channel / width * taps * width + channel % width;
+      for (int64_t tap = 0; tap < taps; ++tap) to[tap * width] = *from++;
+    }
+  };
+  return {store, "depthwise", block_count(channels) * taps * width, pack};
 }
 
 }  // namespace tenon::bolt

@@ -31,6 +31,6 @@ class WindowLayer {
 };
 
 /// [block][tap][lane]
-PackedFloats pack_depthwise(const sdk::Node& node);
+PackedFloats pack_depthwise(const sdk::NodeStore& store);
 
 }  // namespace tenon::bolt

@@ -47,10 +47,11 @@ class Conv {
     offer.set_cost(common::step_cost(nanoseconds, offer.thread_count()));
   }
 
-  explicit Conv(const sdk::Node& node)
+  Conv(const sdk::Node& node, const sdk::Environment& environment)
       : geometry_(node), epilogue_(node.expression().begin(), node.expression().end()) {
     if (!node.input(1).is_constant()) return;
-    packed_.emplace(geometry_.likeliest_shape(node), node.constant<float>(1).data());
+    packed_.emplace(geometry_.likeliest_shape(node), sdk::NodeStore(node, environment),
+                    [&] { return node.constant<float>(1).data(); });
   }
 
   State resize(sdk::ResizeContext& context) const {

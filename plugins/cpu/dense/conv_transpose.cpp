@@ -201,13 +201,16 @@ class ConvTranspose {
     offer.set_cost(common::step_cost(nanoseconds, offer.thread_count()));
   }
 
-  explicit ConvTranspose(const sdk::Node& node)
+  ConvTranspose(const sdk::Node& node, const sdk::Environment& environment)
       : geometry_(node), epilogue_(node.expression().begin(), node.expression().end()) {
     if (!node.input(1).is_constant()) return;
     const Phases phases = geometry_.likeliest_phases(node);
-    std::vector<float> arranged(static_cast<size_t>(phases.weight_floats()));
-    phases.arrange(node.constant<float>(1).data(), phases.tap_places(), arranged.data());
-    packed_.emplace(phases.shape(), arranged.data());
+    std::vector<float> arranged;
+    packed_.emplace(phases.shape(), sdk::NodeStore(node, environment), [&] {
+      arranged.resize(static_cast<size_t>(phases.weight_floats()));
+      phases.arrange(node.constant<float>(1).data(), phases.tap_places(), arranged.data());
+      return arranged.data();
+    });
   }
 
   State resize(sdk::ResizeContext& context) const {

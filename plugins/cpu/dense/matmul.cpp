@@ -5,7 +5,7 @@
 
 #include "common/cost.hpp"
 #include "common/gemm/gemm.hpp"
-#include "common/gemm/weight_buffer.hpp"
+#include "common/weight_buffer.hpp"
 #include "cpu/dense/kernels.hpp"
 #include "cpu/dense/product_epilogue.hpp"
 #include "cpu/dense/scratch.hpp"
@@ -36,18 +36,13 @@ struct RightMatrices {
 /// A constant B: as panels or, where they would leave most lanes empty, as [n, k] for dot products.
 class PackedRight {
  public:
-  PackedRight(const RightMatrices& matrices, const float* data)
+  PackedRight(const RightMatrices& matrices, const sdk::NodeStore& store)
       : k_(matrices.k),
         n_(matrices.n),
         for_dots_(gemm::suits_dots(n_, k_)),
         matrix_floats_(k_ * (for_dots_ ? n_ : gemm::padded_columns(n_))),
-        buffer_(static_cast<size_t>(matrices.count * matrix_floats_)) {
-    for (int64_t i = 0; i < matrices.count && matrix_floats_ != 0; ++i) {
-      const gemm::StridedMatrix source{data + i * k_ * n_, matrices.row_stride,
-                                       matrices.column_stride};
-      pack(source, buffer_.data() + i * matrix_floats_);
-    }
-  }
+        buffer_(store, for_dots_ ? "dots" : "panels", matrices.count * matrix_floats_,
+                [&](float* target) { pack(matrices, store.node(), target); }) {}
 
   void describe(gemm::Shape& shape) const {
     shape.b_is_packed = !for_dots_;
@@ -61,7 +56,15 @@ class PackedRight {
   }
 
  private:
-  void pack(const gemm::StridedMatrix& source, float* target) const {
+  void pack(const RightMatrices& matrices, const sdk::Node& node, float* target) const {
+    const float* data = node.constant<float>(1).data();
+    for (int64_t i = 0; i < matrices.count && matrix_floats_ != 0; ++i) {
+      pack_matrix({data + i * k_ * n_, matrices.row_stride, matrices.column_stride},
+                  target + i * matrix_floats_);
+    }
+  }
+
+  void pack_matrix(const gemm::StridedMatrix& source, float* target) const {
     if (!for_dots_) return gemm::pack_panels(source, k_, n_, target);
     for (int64_t column = 0; column < n_; ++column) {
       for (int64_t row = 0; row < k_; ++row) *target++ = *source.from(row, column).data;
@@ -72,7 +75,7 @@ class PackedRight {
   int64_t n_;
   bool for_dots_;
   int64_t matrix_floats_;
-  common::WeightBuffer buffer_;
+  common::WeightBuffer<float> buffer_;
 };
 
 /// Makes one tall product of a batch whose matrices share B and whose rows of A are evenly spaced.
@@ -122,12 +125,12 @@ class MatMul {
         common::step_cost(product + epilogue_nanoseconds(node, 2), offer.thread_count()));
   }
 
-  explicit MatMul(const sdk::Node& node)
+  MatMul(const sdk::Node& node, const sdk::Environment& environment)
       : transposed_(is_transposed(node)),
         epilogue_(node.expression().begin(), node.expression().end()) {
     if (!node.input(1).is_constant()) return;
     packed_.emplace(RightMatrices(node.input(1).dims(), transposed_),
-                    node.constant<float>(1).data());
+                    sdk::NodeStore(node, environment));
   }
 
   State resize(sdk::ResizeContext& context) const {

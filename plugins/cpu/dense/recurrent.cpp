@@ -5,7 +5,7 @@
 
 #include "common/cost.hpp"
 #include "common/gemm/gemm.hpp"
-#include "common/gemm/weight_buffer.hpp"
+#include "common/weight_buffer.hpp"
 #include "cpu/dense/gates.hpp"
 #include "cpu/dense/kernels.hpp"
 #include "cpu/dense/scratch.hpp"
@@ -21,13 +21,18 @@ enum Output : uint8_t { y, y_h, y_c };
 /// Some rows of W or R, packed for each direction. It maps dense rows of `depth` floats to them.
 class Projection {
  public:
-  Projection(const sdk::Node& node, Input input, gemm::Range rows)
-      : rows_(rows), all_rows_(node.input(input).dims()[1]), depth_(node.input(input).dims()[2]) {
-    const float* weights = node.constant<float>(input).data();
-    for (int64_t direction = 0; direction < node.input(input).dims()[0]; ++direction) {
-      panels_.emplace_back(static_cast<size_t>(depth_ * gemm::padded_columns(rows.size())));
-      gemm::pack_panels({weights + (direction * all_rows_ + rows.begin) * depth_, 1, depth_},
-                        depth_, rows.size(), panels_.back().data());
+  Projection(const sdk::NodeStore& store, Input input, gemm::Range rows) : rows_(rows) {
+    const sdk::Dims dims = store.node().input(input).dims();
+    all_rows_ = dims[1];
+    depth_ = dims[2];
+    for (int64_t direction = 0; direction < dims[0]; ++direction) {
+      const int64_t first_row = direction * all_rows_ + rows.begin;
+      const auto pack = [&](float* panels) {
+        const float* weights = store.node().constant<float>(input).data();
+        gemm::pack_panels({weights + first_row * depth_, 1, depth_}, depth_, rows.size(), panels);
+      };
+      panels_.emplace_back(store, sdk::text("input ", int{input}, " from row ", first_row),
+                           depth_ * gemm::padded_columns(rows.size()), pack);
     }
   }
 
@@ -56,7 +61,7 @@ class Projection {
   gemm::Range rows_;
   int64_t all_rows_;
   int64_t depth_;
-  std::vector<common::WeightBuffer> panels_;
+  std::vector<common::WeightBuffer<float>> panels_;
 };
 
 /// The order of the axes in X, Y and the states, which the attribute `layout` picks.
@@ -133,16 +138,16 @@ class Recurrent {
                                          offer.thread_count(), 0.5));
   }
 
-  explicit Recurrent(const sdk::Node& node)
+  Recurrent(const sdk::Node& node, const sdk::Environment& environment)
       : is_lstm_(node.op() == "LSTM"),
         resets_first_(!is_lstm_ && node.attribute<int64_t>("linear_before_reset", 0) == 0),
         is_reversed_(node.attribute<std::string>("direction", "forward") == "reverse"),
         batch_first_(node.attribute<int64_t>("layout", 0) != 0),
         size_(node.input(r).dims()[2]),
         width_(node.input(r).dims()[1]),
-        input_weights_(node, w, {0, width_}),
-        state_weights_(node, r, {0, resets_first_ ? 2 * size_ : width_}) {
-    if (resets_first_) candidate_weights_.emplace(node, r, gemm::Range{2 * size_, width_});
+        input_weights_({node, environment}, w, {0, width_}),
+        state_weights_({node, environment}, r, {0, resets_first_ ? 2 * size_ : width_}) {
+    if (resets_first_) candidate_weights_ = Projection({node, environment}, r, {2 * size_, width_});
   }
 
   State resize(sdk::ResizeContext& context) const {

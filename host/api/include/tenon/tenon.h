@@ -47,11 +47,13 @@ TENON_EXPORT void tenon_options_destroy(tenon_options* options);
  *   discover      "true" or "false": search TENON_PLUGIN_PATH and the library's own folder
  *   cache-dir     a folder for tuning results; without one, nothing is written
  *   tune          "off", "fast" or "exhaustive"
- *   simplify      "true" or "false": rewrite and fuse the graph
- *   tap         + the name of an intermediate value, which becomes a further output
- *   option      + "opencl.device=1": an option of one backend
- *   resident      "true" or "false": inputs and outputs that a device reads or makes stay on it
- *   seed          a whole number for the random ops that have no seed of their own */
+ *   prepared      what a prepared .tenon file is believed in. "auto": all, while it is the file
+ * that was written; in a copy, packed weights are checked and programs not used. "check": weights
+ * are always checked. "trust": a copy is believed. "ignore" simplify      "true" or "false":
+ * rewrite and fuse the graph tap         + the name of an intermediate value, which becomes a
+ * further output option      + "opencl.device=1": an option of one backend resident      "true" or
+ * "false": inputs and outputs that a device reads or makes stay on it seed          a whole number
+ * for the random ops that have no seed of their own */
 TENON_EXPORT tenon_status tenon_options_set(tenon_options* options, const char* key,
                                             const char* value);
 
@@ -106,6 +108,15 @@ TENON_EXPORT tenon_status tenon_model_load_bytes(const void* bytes, size_t size,
                                                  const tenon_options* options, tenon_model** model);
 /* Sessions keep their model alive, so the two may be destroyed in either order. */
 TENON_EXPORT void tenon_model_destroy(tenon_model* model);
+
+enum { TENON_CONVERT_PREPARE = 1 };
+
+/* Saves a model as a .tenon file, which replaces `target` whole or not at all. The file keeps the
+ * options `shape`, `tap` and `simplify`. With TENON_CONVERT_PREPARE it also holds the packed
+ * weights, tuning choices and compiled programs that a load with these options makes on this
+ * machine; only a load by path uses those. `options` may be NULL. */
+TENON_EXPORT tenon_status tenon_convert(const char* source, const char* target,
+                                        const tenon_options* options, uint32_t flags);
 
 /* An input or output. */
 typedef struct tenon_port {

@@ -176,6 +176,13 @@ class Model {
   std::shared_ptr<tenon_model> model_;
 };
 
+/// Saves a model as a .tenon file; tenon_convert says what it holds.
+inline void convert(const std::string& source, const std::string& target,
+                    const Options& options = {}, bool prepare = false) {
+  check(tenon_convert(source.c_str(), target.c_str(), options.get(),
+                      prepare ? TENON_CONVERT_PREPARE : 0));
+}
+
 /// The memory for running a model, used by one thread at a time.
 class Session {
  public:

@@ -54,13 +54,14 @@ LikeliestDims::LikeliestDims(const sdk::Node& node)
       input(likeliest_image(node.input(0), weights.size())),
       output(likeliest_image(node.output(0), weights.size())) {}
 
-PackedFilters::PackedFilters(const ConvShape& likeliest, const float* weights)
-    : lanes(choose_lanes(likeliest)),
-      buffer(static_cast<size_t>(likeliest.groups * group_floats(likeliest, lanes))) {
+PackedFilters::PackedFilters(const ConvShape& likeliest, const sdk::NodeStore& store,
+                             const std::function<const float*()>& weights)
+    : lanes(choose_lanes(likeliest)) {
+  const int64_t count = likeliest.groups * group_floats(likeliest, lanes);
   if (lanes == Lanes::channels) {
-    pack_groups(likeliest, weights, buffer.data());
+    buffer = {store, "panels", count, [&](float* to) { pack_groups(likeliest, weights(), to); }};
   } else {
-    std::copy_n(weights, likeliest.groups * group_floats(likeliest, lanes), buffer.data());
+    buffer = {store, "filters", count, [&](float* to) { std::copy_n(weights(), count, to); }};
   }
 }
 

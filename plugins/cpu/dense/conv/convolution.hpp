@@ -3,10 +3,11 @@
 
 #include <tenon/sdk/context.hpp>
 
+#include <functional>
 #include <memory>
 
 #include "common/expression/epilogue.hpp"
-#include "common/gemm/weight_buffer.hpp"
+#include "common/weight_buffer.hpp"
 #include "cpu/dense/conv/algorithm.hpp"
 #include "cpu/dense/conv/estimate.hpp"
 #include "cpu/dense/scratch.hpp"
@@ -28,10 +29,12 @@ struct LikeliestDims {
 
 /// Constant weights, laid out for the lanes that suit the likeliest shape.
 struct PackedFilters {
-  PackedFilters(const ConvShape& likeliest, const float* weights);
+  /// `weights` gives them as Conv takes them, and is called only if the store lacks them.
+  PackedFilters(const ConvShape& likeliest, const sdk::NodeStore& store,
+                const std::function<const float*()>& weights);
 
   Lanes lanes;
-  common::WeightBuffer buffer;
+  common::WeightBuffer<float> buffer;
 };
 
 /// All images and groups. The output is a matrix with a row for each channel of each image.

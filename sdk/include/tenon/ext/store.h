@@ -20,6 +20,20 @@ typedef struct tenon_store {
   /* Copies the bytes. */
   void (*put)(const tenon_environment* environment, const char* key, const void* bytes,
               size_t size);
+
+  /* Packed weights, which only `tenon convert --prepare` keeps. For use in `prepare`, with its node
+   * or one of that node's parts. The host adds to `layout` the creator, the size, and the node's
+   * op, attributes, epilogue, operand types and constants; `layout` must name all else that the
+   * bytes depend on, such as a choice made from the hint shapes or the thread count.
+   *
+   * The bytes may come from a stranger's file, so any `size` bytes must be safe to use: they hold
+   * numbers, never offsets, counts or code. They are aligned to 64 and valid while the model lives;
+   * NULL if there are none. */
+  const void* (*find_packed)(const tenon_environment* environment, const tenon_node* node,
+                             const char* layout, size_t size);
+  /* Writes the bytes out if a file is being prepared, and otherwise does nothing. */
+  void (*put_packed)(const tenon_environment* environment, const tenon_node* node,
+                     const char* layout, const void* bytes, size_t size);
 } tenon_store;
 
 #ifdef __cplusplus

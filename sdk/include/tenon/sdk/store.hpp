@@ -3,6 +3,7 @@
 
 #include <tenon/ext/store.h>
 #include <tenon/sdk/environment.hpp>
+#include <tenon/sdk/node.hpp>
 
 #include <span>
 #include <string>
@@ -30,8 +31,44 @@ class Store {
   }
 
  private:
+  friend class NodeStore;
+
   const tenon_environment* environment_;
   const tenon_store* table_;
+};
+
+/// One node's packed weights, which a prepared .tenon file holds. For a kernel's constructor.
+///
+/// The host tells entries apart by the device, the kernel class, the size, and the node with its
+/// constants. `layout` names all else that the bytes depend on. They must be plain numbers, of
+/// which any are safe to use.
+class NodeStore {
+ public:
+  /// `node` is the kernel's own, or one of its parts.
+  NodeStore(const Node& node, const Environment& environment) : node_(node), store_(environment) {
+    if (store_.table_ != nullptr && store_.table_->struct_size < sizeof(tenon_store)) {
+      store_.table_ = nullptr;
+    }
+  }
+
+  const Node& node() const { return node_; }
+
+  /// Aligned to 64 and valid while the model lives; null if there are none.
+  const void* find(const std::string& layout, size_t size) const {
+    if (store_.table_ == nullptr) return nullptr;
+    return store_.table_->find_packed(store_.environment_, &node_.abi(), layout.c_str(), size);
+  }
+
+  /// Costs nothing unless a file is being prepared.
+  void put(const std::string& layout, std::span<const std::byte> bytes) const {
+    if (store_.table_ == nullptr) return;
+    store_.table_->put_packed(store_.environment_, &node_.abi(), layout.c_str(), bytes.data(),
+                              bytes.size());
+  }
+
+ private:
+  Node node_;
+  Store store_;
 };
 
 }  // namespace tenon::sdk

@@ -1,5 +1,5 @@
-// Cuts weight buffers from large anonymous mappings.
-#include "common/gemm/weight_buffer.hpp"
+// Asks the store for packed weights, and cuts those that it lacks from large anonymous mappings.
+#include "common/weight_buffer.hpp"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -57,14 +57,11 @@ void discard_pages(std::byte* start, size_t size) {
   if (size > skipped) madvise(start + skipped, (size - skipped) / page * page, MADV_DONTNEED);
 }
 
-}  // namespace
-
-WeightBuffer::WeightBuffer(size_t count) {
+std::shared_ptr<std::byte> allocate_zeros(size_t bytes) {
   static std::mutex mutex;
   static std::weak_ptr<Slab> open_slab;
 
-  if (count > std::numeric_limits<size_t>::max() / 2 / sizeof(float)) throw std::bad_alloc();
-  const size_t size = (count * sizeof(float) + cache_line - 1) / cache_line * cache_line;
+  const size_t size = (bytes + cache_line - 1) / cache_line * cache_line;
   const std::scoped_lock lock(mutex);
   std::shared_ptr<Slab> slab = open_slab.lock();
   if (slab == nullptr || slab->room() < size) {
@@ -72,8 +69,22 @@ WeightBuffer::WeightBuffer(size_t count) {
     open_slab = slab;
   }
   std::byte* start = slab->take(size);
-  floats_.reset(reinterpret_cast<float*>(start),
-                [slab, start, size](float* /*floats*/) { discard_pages(start, size); });
+  return {start, [slab, size](std::byte* first) { discard_pages(first, size); }};
+}
+
+}  // namespace
+
+std::shared_ptr<const void> find_or_pack(const sdk::NodeStore& store, const std::string& layout,
+                                         size_t count, size_t element_size,
+                                         const std::function<void(void*)>& pack) {
+  if (count > std::numeric_limits<size_t>::max() / 2 / element_size) throw std::bad_alloc();
+  const size_t size = count * element_size;
+  // The host owns what it finds.
+  if (const void* found = store.find(layout, size)) return {std::shared_ptr<void>(), found};
+  std::shared_ptr<std::byte> packed = allocate_zeros(size);
+  pack(packed.get());
+  store.put(layout, {packed.get(), size});
+  return packed;
 }
 
 }  // namespace tenon::common

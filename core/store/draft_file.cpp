@@ -1,0 +1,94 @@
+// Writes a draft and renames it.
+#include "core/store/draft_file.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <random>
+
+#include "core/error.hpp"
+#include "core/import/mapped_file.hpp"
+
+namespace tenon::core {
+
+DraftFile::DraftFile(const std::string& destination, std::filesystem::perms permissions)
+    : name_(destination) {
+  namespace fs = std::filesystem;
+  if (destination.empty()) fail(TENON_ERROR_INVALID_ARGUMENT, "the file to write has no name");
+  std::error_code failure;
+  const fs::file_status status = fs::status(destination, failure);
+  if (fs::is_directory(status)) fail_with("it is a folder");
+  if (fs::exists(status) && !fs::is_regular_file(status)) fail_with("it is not a regular file");
+  destination_ = fs::weakly_canonical(destination, failure);
+  if (failure) fail_with(failure.message());
+
+  path_ = fmt::format("{}.{:08x}", destination_, std::random_device()());
+  descriptor_ = open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                     static_cast<mode_t>(permissions));
+  check(descriptor_ >= 0);
+}
+
+DraftFile::~DraftFile() {
+  close(descriptor_);
+  if (!path_.empty()) unlink(path_.c_str());
+}
+
+void DraftFile::write(uint64_t offset, std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count =
+        pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno == EINTR) continue;
+    check(count > 0);
+    bytes = bytes.subspan(static_cast<size_t>(count));
+    offset += static_cast<uint64_t>(count);
+  }
+}
+
+void DraftFile::resize(uint64_t size) {
+  check(ftruncate(descriptor_, static_cast<off_t>(size)) == 0);
+}
+
+void DraftFile::publish() {
+  check(rename(path_.c_str(), destination_.c_str()) == 0);
+  path_.clear();
+}
+
+void DraftFile::check(bool succeeded) const {
+  if (!succeeded) fail_with(std::generic_category().message(errno));
+}
+
+void DraftFile::fail_with(const std::string& cause) const {
+  fail(TENON_ERROR_FILE, "{} cannot be written: {}", name_, cause);
+}
+
+uint64_t DraftFile::stamp() const {
+  return file_stamp(descriptor_);
+}
+
+/// File times advance in ticks, so a change within this tick would leave the time as it is. Any
+/// later change moves a time that lies just before the tick.
+timespec DraftFile::backdate() {
+  constexpr long last_nanosecond = 999'999'999;
+  struct stat status = {};
+  check(fstat(descriptor_, &status) == 0);
+  timespec time = status.st_mtim;
+  if (time.tv_nsec-- == 0) time = {time.tv_sec - 1, last_nanosecond};
+  set_time(time);
+  return time;
+}
+
+/// Where times cannot be set, the stamp never matches, which is safe.
+void DraftFile::set_time(const timespec& time) {
+  const std::array<timespec, 2> read_and_changed = {{{0, UTIME_OMIT}, time}};
+  futimens(descriptor_, read_and_changed.data());
+}
+
+void DraftFile::settle(const timespec& time) {
+  set_time(time);
+  check(fsync(descriptor_) == 0);
+}
+
+}  // namespace tenon::core

@@ -1,0 +1,99 @@
+// Checks dtypes, dimensions and the places of tensors.
+#include "core/store/file/fields.hpp"
+
+#include <algorithm>
+
+#include "core/error.hpp"
+#include "core/store/file/header.hpp"
+
+namespace tenon::core {
+namespace {
+
+DType known_dtype(int32_t number) {
+  if (sdk::byte_size(number) == 0) unsupported("the type number {} is not known", number);
+  return number;
+}
+
+}  // namespace
+
+void FieldReader::spend(size_t bytes) {
+  if (bytes > bytes_left_) invalid("the file is damaged: its tables share their fields");
+  bytes_left_ -= bytes;
+}
+
+std::string FieldReader::text(const flatbuffers::String* field) {
+  spend(field->size());
+  return field->str();
+}
+
+std::vector<std::string> FieldReader::texts(const Texts* field) {
+  spend(field->size());
+  std::vector<std::string> result;
+  for (const flatbuffers::String* each : *field) result.push_back(text(each));
+  return result;
+}
+
+Dims FieldReader::dims(const flatbuffers::Vector<int64_t>* field) {
+  if (field->size() > TENON_MAX_RANK) {
+    unsupported("its rank is {}; the most is {}", field->size(), TENON_MAX_RANK);
+  }
+  return list(field);
+}
+
+TensorPtr FieldReader::tensor(const stored::Tensor& field) {
+  const DType dtype = known_dtype(field.dtype());
+  Dims shape = dims(field.dims());
+  const auto bytes = locate(file_, field.offset(), checked_byte_size(dtype, shape));
+  const auto is_truth = [](std::byte element) { return element <= std::byte{1}; };
+  if (dtype == TENON_BOOL && !std::all_of(bytes.begin(), bytes.end(), is_truth)) {
+    invalid("the file is damaged: a bool is neither 0 nor 1");
+  }
+  if (!mapping_) return Tensor::copy_of(dtype, std::move(shape), bytes.data());
+  return Tensor::mapped(dtype, std::move(shape), bytes.data(), mapping_);
+}
+
+Facts FieldReader::facts(const stored::Type& field) {
+  Facts result{.dtype = known_dtype(field.dtype()),
+               .container = static_cast<Container>(field.container()),
+               .ranked = field.dims() != nullptr,
+               .item_ranks = field.item_ranks()};
+  if (sdk::is_narrow(result.dtype)) {
+    unsupported("only a constant may be {}", dtype_name(result.dtype));
+  }
+  if (field.container() > stored::Container_MAX) invalid("its kind of container is not known");
+  if (!result.ranked) return result;
+  if (result.container != Container::tensor) invalid("it has a shape but is no tensor");
+  Dims least = dims(field.dims());
+  for (int64_t& dim : least) {
+    result.shape.push_back(dim == TENON_UNKNOWN ? Dim::unknown() : Dim(dim));
+    if (dim == TENON_UNKNOWN) dim = 1;
+  }
+  checked_byte_size(result.dtype, least);
+  return result;
+}
+
+Attribute FieldReader::attribute(const stored::Attribute& field) {
+  const std::string name = text(field.name());
+  const std::array<const void*, 4> kinds = {field.integers(), field.reals(), field.strings(),
+                                            field.tensor()};
+  if (std::count(kinds.begin(), kinds.end(), nullptr) + 1 != std::ssize(kinds)) {
+    invalid("attribute \"{}\" must have one kind of value", name);
+  }
+  if (field.integers() != nullptr) return {name, list(field.integers())};
+  if (field.reals() != nullptr) return {name, list(field.reals())};
+  if (field.strings() != nullptr) return {name, texts(field.strings())};
+  return {name, tensor(*field.tensor())};
+}
+
+Expression FieldReader::expression(const flatbuffers::Vector<const stored::Instruction*>* field) {
+  Expression result;
+  for (const stored::Instruction& each : list(field)) {
+    result.push_back({each.opcode(),
+                      each.dtype(),
+                      {each.first(), each.second(), each.third()},
+                      {.integer = each.immediate()}});
+  }
+  return result;
+}
+
+}  // namespace tenon::core
