@@ -73,6 +73,14 @@ std::optional<std::string> objection(const Node& node, const Choice& choice) {
   return std::nullopt;
 }
 
+bool has_narrow_operand(const Node& node) {
+  const auto is_narrow = [](const ValuePtr& value) {
+    return value && sdk::is_narrow(value->dtype());
+  };
+  return std::any_of(node.inputs.begin(), node.inputs.end(), is_narrow) ||
+         std::any_of(node.outputs.begin(), node.outputs.end(), is_narrow);
+}
+
 /// Lets the creator set its terms in `choice`. Returns its reason if it declines.
 std::optional<std::string> negotiate(const Node& node, const NodeView& view,
                                      const tenon_environment* environment, Choice& choice) {
@@ -80,6 +88,9 @@ std::optional<std::string> negotiate(const Node& node, const NodeView& view,
   if (!node.expression.empty() && !node.is("Elementwise") &&
       (abi.flags & TENON_CREATOR_EPILOGUE) == 0) {
     return "it takes no epilogue";
+  }
+  if ((abi.flags & TENON_CREATOR_QUANTISED) == 0 && has_narrow_operand(node)) {
+    return "it takes no narrow types";
   }
   tenon_offer offer{sizeof offer, 0, choice.input_formats.data(), choice.input_flags.data(),
                     choice.output_formats.data()};

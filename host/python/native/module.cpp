@@ -75,6 +75,15 @@ struct NativeOptions {
   Handle<tenon_options> handle{nullptr, tenon_options_destroy};
 };
 
+void convert_file(const nb::bytes& source, const nb::bytes& target, const NativeOptions& options,
+                  bool prepare) {
+  const char* from = source.c_str();
+  const char* to = target.c_str();
+  check_unlocked([&] {
+    return tenon_convert(from, to, options.handle.get(), prepare ? TENON_CONVERT_PREPARE : 0);
+  });
+}
+
 struct NativeModel {
   NativeModel(const nb::bytes& source, bool is_path, nb::pointer_and_handle<NativeOptions> given)
       : options(nb::borrow(given.h)) {
@@ -320,5 +329,6 @@ NB_MODULE(_native, module) {
   bind_buffer(module);
   bind_options(module);
   bind_model(module);
+  module.def("convert", convert_file);
   bind_session(module);
 }

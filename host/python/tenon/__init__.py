@@ -10,7 +10,7 @@ from ._library import library_path
 # isort: split
 from ._callbacks import StepEvent
 from ._errors import Error, Status
-from ._model import Model, Port, Refusal, Step
+from ._model import Model, Port, Refusal, Step, convert
 from ._native import version
 from ._options import LogLevel, Options, Pool
 from ._plugins import Backend, Kernel, PluginReport, SkippedPlugin, plugins
@@ -36,6 +36,7 @@ __all__ = [
     "Step",
     "StepEvent",
     "Tensor",
+    "convert",
     "library_path",
     "parse_onnx_tensor",
     "plugins",

@@ -106,3 +106,15 @@ class Model:
     def steps(self) -> list[Step]:
         """Who runs what, in running order, at the hint shapes."""
         return list(map(_step, self._native.steps()))
+
+
+def convert(
+    source: PathName, target: PathName, *, prepare: bool = False, **options: Unpack[Options]
+) -> None:
+    """Saves a model as a .tenon file, which replaces `target` whole or not at all.
+
+    With `prepare` it also holds what a load with these options makes on this machine.
+    """
+    native = NativeOptions(options)
+    paths = encode(os.fsdecode(source)), encode(os.fsdecode(target))
+    _native.convert(*paths, native.handle, prepare)

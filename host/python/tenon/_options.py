@@ -45,6 +45,7 @@ class Options(TypedDict, total=False):
     discover: bool | None
     cache_dir: PathName | None
     tune: str | None
+    prepared: str | None
     simplify: bool | None
     tap: str | Sequence[str] | None
     option: str | Sequence[str] | Mapping[str, str] | None

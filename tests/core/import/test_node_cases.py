@@ -1,4 +1,4 @@
-"""ONNX's own backend tests. Each case passes, or is refused as refused_cases.txt says.
+"""ONNX's backend tests. Each passes, also after convert, or is refused as refused_cases.txt says.
 
 Select some with -k: `pytest tests/core/import/test_node_cases.py -k "resize or gather"`.
 """
@@ -12,6 +12,7 @@ from onnx import numpy_helper
 
 import tenon
 from support.graphs import assert_close
+from support.programs import write
 
 DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
 SUITES = ("node", "simple", "pytorch-converted", "pytorch-operator")
@@ -83,10 +84,16 @@ def check_fast_kernels(name: str, model: tenon.Model) -> None:
     assert not slow or name.startswith(LEFT_TO_REFERENCE), slow
 
 
-def check_case(name: str) -> None:
+def converted(path: Path, folder: Path) -> tenon.Model:
+    tenon.convert(path, folder / "model.tenon", prepare=True, threads=1)
+    return tenon.Model(folder / "model.tenon", threads=1)
+
+
+def check_case(name: str, scratch: Path) -> None:
     path = CASES[name] / "model.onnx"
     model = tenon.Model(path, threads=1)
     check_fast_kernels(name, model)
+    saved = converted(path, scratch)
     plain = tenon.Model(path, threads=1, backends="reference", strict=True, simplify=False)
     for folder in sorted(CASES[name].glob("test_data_set_*")):
         tensors = read_tensors(folder, "input")
@@ -94,21 +101,30 @@ def check_case(name: str) -> None:
         expected = [numpy_helper.to_array(tensor) for tensor in read_tensors(folder, "output")]
         check_run(name, "`reference`, unsimplified", plain, inputs, expected)
         check_run(name, "the default options", model, inputs, expected)
+        check_run(name, "a .tenon file", saved, inputs, expected)
         # The cases feed weights, axes and shapes as inputs, where real models have constants.
         if len(inputs) > 1:
             names = [port.name for port in model.inputs]
-            fixed = tenon.Model(with_constants(path, names[1:], tensors[1:]), threads=1)
+            source = write(scratch / "fixed.onnx", with_constants(path, names[1:], tensors[1:]))
+            fixed = tenon.Model(source.read_bytes(), threads=1)
             check_fast_kernels(name, fixed)
             check_run(name, "constants for all inputs but the first", fixed, inputs[:1], expected)
+            fixed = converted(source, scratch)
+            check_run(name, "those constants in a .tenon file", fixed, inputs[:1], expected)
+
+
+@pytest.fixture(scope="module")
+def scratch(tmp_path_factory) -> Path:
+    return tmp_path_factory.mktemp("cases")
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_case(name):
+def test_case(name, scratch):
     if name not in REFUSED:
-        check_case(name)
+        check_case(name, scratch)
         return
     with pytest.raises(tenon.Error) as refusal:
-        check_case(name)
+        check_case(name, scratch)
     assert refusal.value.status == tenon.Status.UNSUPPORTED
     assert REFUSED[name] in str(refusal.value)
 
