@@ -6,6 +6,7 @@
 
 #include "core/graph/bodies.hpp"
 #include "core/graph/infer.hpp"
+#include "core/graph/quantisation.hpp"
 #include "core/ops/op.hpp"
 
 namespace tenon::core {
@@ -117,6 +118,7 @@ Values Builder::lower(const Node& node) {
   Builder inner(*graph_, *workspace_);
   inner.set_origin(node.name, node.sources);
   try {
+    if (node.quantised) return named_after(node.outputs, {add_dequantised(inner, node)});
     return named_after(node.outputs, node.op->lower(inner, node));
   } catch (const Error& error) {
     blame(node.describe(), error);

@@ -37,6 +37,10 @@ Facts complete_hint(Facts facts) {
   return facts;
 }
 
+bool Node::has_lowering() const {
+  return quantised || op->lower;
+}
+
 bool Node::is(std::string_view op_name) const {
   return op->name == op_name;
 }

@@ -13,7 +13,7 @@ namespace tenon::core {
 struct Op;
 struct Graph;
 struct Assignment;
-struct Quantisation;
+struct QuantisedOperands;
 class Device;
 
 /// A graph input, a constant, or the output of one node. It lives while something uses it.
@@ -23,8 +23,7 @@ struct Value {
   Facts facts;  // true in every run
   Facts hint;   // at the hint shapes: always static for a tensor
   Format format = TENON_FORMAT_PLAIN;
-  const Device* device = nullptr;                    // null in host memory
-  std::shared_ptr<const Quantisation> quantisation;  // null if the elements stand for themselves
+  const Device* device = nullptr;  // null in host memory
 
   DType dtype() const { return facts.dtype; }
   const TensorPtr& constant() const { return facts.constant; }
@@ -51,6 +50,7 @@ struct Node {
   Values inputs;
   Values outputs;
   Expression expression;  // Elementwise's own, or another op's epilogue
+  std::shared_ptr<const QuantisedOperands> quantised;  // null if all stand for themselves
 
   /// The branches, loop body or parts. Each is closed: what it needs from outside, but for
   /// constants, are its last `capture_count` inputs, which are also the last inputs of this node.
@@ -61,6 +61,7 @@ struct Node {
   std::shared_ptr<const Assignment> assignment;
 
   bool is(std::string_view op_name) const;
+  bool has_lowering() const;
   /// Null if it is omitted.
   ValuePtr input(size_t i) const { return i < inputs.size() ? inputs[i] : nullptr; }
   bool has_output(size_t i) const { return i < outputs.size() && outputs[i] != nullptr; }

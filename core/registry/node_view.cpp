@@ -1,6 +1,9 @@
 // Builds the C structs that describe a node.
 #include "core/registry/node_view.hpp"
 
+#include <algorithm>
+
+#include "core/graph/quantisation.hpp"
 #include "core/ops/op.hpp"
 
 namespace tenon::core {
@@ -18,8 +21,14 @@ NodeView::NodeView(const Node& node) {
   const auto show_value = [this](const ValuePtr& value) {
     return value ? show(value->facts, value->hint, value.get()) : nullptr;
   };
-  for (const ValuePtr& input : node.inputs) inputs_.push_back(show_value(input));
+  const QuantisedOperands* quantised = node.quantised.get();
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    inputs_.push_back(show_value(node.inputs[i]));
+    if (quantised == nullptr || i >= quantised->inputs.size()) continue;
+    if (const auto& quantisation = quantised->inputs[i]) show_quantisation(*quantisation);
+  }
   for (const ValuePtr& output : node.outputs) outputs_.push_back(show_value(output));
+  if (quantised != nullptr && quantised->output) show_quantisation(*quantised->output);
   if (node.is("Subgraph")) {
     for (const Node& part : node.bodies[0].nodes) {
       part_pointers_.push_back(parts_.emplace_back(part).get());
@@ -59,6 +68,25 @@ const tenon_operand* NodeView::show(const Facts& facts, const Facts& hint, const
                  .is_constant = facts.constant != nullptr,
                  .id = reinterpret_cast<size_t>(value)};
   return &operand.raw;
+}
+
+void NodeView::show_quantisation(const Quantisation& quantisation) {
+  Operand& operand = operands_.back();
+  operand.scales = Tensor::aligned(quantisation.scales->constant());
+  const size_t count = operand.scales->count();
+  for (size_t i = 0; i < count && quantisation.zero_points; ++i) {
+    operand.zero_points.push_back(
+        static_cast<int32_t>(quantisation.zero_points->constant()->integer(i)));
+  }
+  const bool is_shifted = std::count(operand.zero_points.begin(), operand.zero_points.end(), 0) !=
+                          std::ssize(operand.zero_points);
+  operand.quantisation = {.struct_size = sizeof operand.quantisation,
+                          .count = count,
+                          .scales = reinterpret_cast<const float*>(operand.scales->data()),
+                          .zero_points = is_shifted ? operand.zero_points.data() : nullptr,
+                          .axis = static_cast<int32_t>(quantisation.axis),
+                          .block_size = quantisation.block_size};
+  operand.raw.quantisation = &operand.quantisation;
 }
 
 void NodeView::show_attributes(const Attributes& attributes) {

@@ -7,6 +7,8 @@
 
 namespace tenon::core {
 
+struct Quantisation;
+
 /// The node must outlive its view.
 class NodeView {
  public:
@@ -36,6 +38,9 @@ class NodeView {
     Dims dims;
     Dims hint;
     TensorPtr constant;
+    tenon_quantisation quantisation;
+    TensorPtr scales;
+    std::vector<int32_t> zero_points;
   };
 
   struct Entry {
@@ -46,6 +51,8 @@ class NodeView {
   };
 
   const tenon_operand* show(const Facts& facts, const Facts& hint, const Value* value);
+  /// Of the operand that was shown last.
+  void show_quantisation(const Quantisation& quantisation);
   void show_attributes(const Attributes& attributes);
   void finish(const Node& node);
   static const void* constant(const tenon_node* node, size_t input);

@@ -130,7 +130,7 @@ class Assigner {
         !tiers_->ask(widened_likeness(node), tier).choices.empty()) {
       return widen(node);
     }
-    if (!node.op->lower) return std::nullopt;
+    if (!node.has_lowering()) return std::nullopt;
     // If no later tier wants the op by name, it is lowered whoever takes the parts.
     bool is_contested = false;
     for (size_t later = tier + 1; later < tiers_->size(); ++later) {
@@ -178,7 +178,7 @@ class Assigner {
       const Facts& result = node.outputs[0]->facts;
       if (result.dtype == TENON_INT64 && result.is_small()) return true;
       if (!tiers_->claim(node, tier).choices.empty()) return true;
-      return node.op->lower && covers(lower(node).graph, tier);
+      return node.has_lowering() && covers(lower(node).graph, tier);
     });
   }
 

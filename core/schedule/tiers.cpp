@@ -1,6 +1,7 @@
 // Ranks backends and collects their offers.
 #include "core/schedule/tiers.hpp"
 
+#include "core/graph/quantisation.hpp"
 #include "core/registry/node_view.hpp"
 #include "core/registry/registry.hpp"
 #include "core/runtime/host.hpp"
@@ -85,6 +86,9 @@ bool has_narrow_operand(const Node& node) {
 std::optional<std::string> negotiate(const Node& node, const NodeView& view,
                                      const tenon_environment* environment, Choice& choice) {
   const tenon_creator& abi = choice.creator->abi;
+  if ((abi.flags & TENON_CREATOR_QUANTISED) == 0 && needs_quantised_creator(node)) {
+    return "it takes no quantised operands";
+  }
   if (!node.expression.empty() && !node.is("Elementwise") &&
       (abi.flags & TENON_CREATOR_EPILOGUE) == 0) {
     return "it takes no epilogue";

@@ -5,6 +5,7 @@ namespace tenon::core {
 
 void add_composite_ops(Ops& ops) {
   add_gemm_ops(ops);
+  add_linear_ops(ops);
   add_normalisation_ops(ops);
   add_indexing_ops(ops);
   add_geometry_ops(ops);

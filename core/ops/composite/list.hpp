@@ -6,6 +6,7 @@
 namespace tenon::core {
 
 void add_gemm_ops(Ops& ops);
+void add_linear_ops(Ops& ops);
 void add_normalisation_ops(Ops& ops);
 void add_indexing_ops(Ops& ops);
 void add_geometry_ops(Ops& ops);

@@ -3,6 +3,7 @@
 
 #include "core/graph/bodies.hpp"
 #include "core/ops/op.hpp"
+#include "core/passes/quantised/fold_quantisation.hpp"
 #include "core/raster/algebra.hpp"
 #include "core/runtime/frame.hpp"
 #include "core/schedule/schedule.hpp"
@@ -27,7 +28,7 @@ bool is_worth_folding(const Node& node) {
   for (const ValuePtr& input : node.inputs) {
     if (input && !input->constant()) return false;
   }
-  return !node.op->random && !node.op->run_by_core &&
+  return !node.op->random && !node.op->run_by_core && !dequantises_weights(node) &&
          hint_bytes(node.outputs) <= always_allowed + 4 * hint_bytes(node.inputs);
 }
 

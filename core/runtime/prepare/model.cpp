@@ -2,6 +2,7 @@
 #include "core/runtime/prepare/model.hpp"
 
 #include "core/passes/precision.hpp"
+#include "core/passes/quantised/fold_quantisation.hpp"
 #include "core/runtime/frame.hpp"
 #include "core/runtime/host.hpp"
 #include "core/runtime/prepare/loader.hpp"
@@ -42,6 +43,7 @@ Model::Model(const Reader& read, const Options& options, Recorder recorder) : se
   if (imported.tenon_file) store.attach(imported.tenon_file, options.prepared, std::move(recorder));
   Graph& graph = imported.graph;
   if (options.precision != TENON_FLOAT32) lower_precision(graph, workspace, options.precision);
+  if (options.simplify) fold_quantisation(graph, workspace);
   inputs_ = endpoints(imported.inputs, graph.inputs);
   outputs_ = endpoints(imported.outputs, graph.outputs);
   metadata_ = std::move(imported.metadata);

@@ -92,9 +92,6 @@ class SectionBuilder {
   }
 
   int32_t add_value(const Value& value, Offset<stored::Tensor> tensor, Offset<stored::Type> type) {
-    if (value.quantisation) {
-      unsupported(R"(the quantisation of "{}" must be spelled as nodes to be saved)", value.name);
-    }
     values_.push_back(
         stored::CreateValue(builder_, builder_.CreateString(value.name), tensor, type));
     return static_cast<int32_t>(values_.size() - 1);
