@@ -26,3 +26,10 @@ tenon_add_plugin(faulty OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-plugins/faul
   SOURCES host/cli/faulty_plugin.cpp)
 tenon_add_plugin(lazy OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-plugins/probe
   SOURCES support/lazy_device_plugin.cpp)
+
+if(TARGET tenon_cuda)
+  add_library(tenon_stub_cuda MODULE support/stub_cuda_driver.cpp)
+  target_include_directories(tenon_stub_cuda SYSTEM PRIVATE ${TENON_CUDA_INCLUDE})
+  set_target_properties(tenon_stub_cuda PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-plugins/stub-driver)
+endif()

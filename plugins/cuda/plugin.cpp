@@ -5,6 +5,7 @@
 #include "common/gpu/kernels/kernels.hpp"
 #include "cuda/frame/device.hpp"
 #include "cuda/frame/queue.hpp"
+#include "cuda/kernels/kernels.hpp"
 
 extern "C" tenon_status tenon_plugin_entry(const tenon_host* host, tenon_error* error) {
   using namespace tenon;
@@ -16,5 +17,9 @@ extern "C" tenon_status tenon_plugin_entry(const tenon_host* host, tenon_error* 
     const gpu::Registry registry(*host, cuda::backend_name);
     gpu::add_general_kernels(registry);
     gpu::add_dense_kernels(registry);
+    gpu::add_resize(registry, TENON_FORMAT_CHANNELS_LAST);
+    cuda::add_elementwise(registry);
+    cuda::add_pools(registry);
+    cuda::add_raster(registry);
   });
 }

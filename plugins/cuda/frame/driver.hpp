@@ -22,7 +22,6 @@ struct Driver {
   TENON_IMPORT(cuDeviceGet);
   TENON_IMPORT(cuDeviceGetName);
   TENON_IMPORT(cuDeviceGetAttribute);
-  TENON_IMPORT(cuDeviceTotalMem);
   TENON_IMPORT(cuDevicePrimaryCtxRetain);
   TENON_IMPORT(cuCtxPushCurrent);
   TENON_IMPORT(cuCtxPopCurrent);

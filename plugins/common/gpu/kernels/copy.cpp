@@ -9,18 +9,6 @@ namespace {
 
 constexpr size_t inputs_per_launch = 6;
 
-/// The largest number of elements in whose multiples the region starts, runs and steps.
-int64_t granule(const tenon_region& region) {
-  if (region.rank == 0) return 1;
-  const std::span axes(region.axes, static_cast<size_t>(region.rank));
-  if (axes.back().source_stride != 1 || axes.back().target_stride != 1) return 1;
-  int64_t common = std::gcd(axes.back().size, std::gcd(region.source_offset, region.target_offset));
-  for (const tenon_region_axis& axis : axes.first(axes.size() - 1)) {
-    common = std::gcd(common, std::gcd(axis.source_stride, axis.target_stride));
-  }
-  return common;
-}
-
 /// `inputs` lists, for each of the kernel's tensors, the step's input.
 Launch make_copy(const sdk::ResizeContext& context, std::span<const tenon_region> regions,
                  const std::vector<int32_t>& inputs) {
@@ -64,23 +52,57 @@ Launch make_copy(const sdk::ResizeContext& context, std::span<const tenon_region
 
 }  // namespace
 
-void add_copies(Launches& launches, const sdk::ResizeContext& context,
-                std::span<const tenon_region> regions) {
-  std::vector<tenon_region> sorted(regions.begin(), regions.end());
-  std::sort(sorted.begin(), sorted.end(), [](const tenon_region& a, const tenon_region& b) {
+int64_t granule(const tenon_region& region) {
+  if (region.rank == 0) return 1;
+  const std::span axes(region.axes, static_cast<size_t>(region.rank));
+  if (axes.back().source_stride != 1 || axes.back().target_stride != 1) return 1;
+  int64_t common = std::gcd(axes.back().size, std::gcd(region.source_offset, region.target_offset));
+  for (const tenon_region_axis& axis : axes.first(axes.size() - 1)) {
+    common = std::gcd(common, std::gcd(axis.source_stride, axis.target_stride));
+  }
+  return common;
+}
+
+const tenon_region_axis* transposed_axis(const tenon_region& region) {
+  constexpr int64_t least_side = 8;
+  constexpr int64_t least_count = 1 << 14;
+  const std::span axes(region.axes, static_cast<size_t>(region.rank));
+  if (axes.empty() || axes.back().target_stride != 1 || axes.back().size < least_side ||
+      std::abs(axes.back().source_stride) <= 1) {
+    return nullptr;
+  }
+  int64_t count = 1;
+  const tenon_region_axis* contiguous = nullptr;
+  for (const tenon_region_axis& axis : axes) {
+    count *= axis.size;
+    if (axis.source_stride == 1 && axis.size >= least_side) contiguous = &axis;
+  }
+  return count >= least_count ? contiguous : nullptr;
+}
+
+void visit_by_inputs(std::vector<tenon_region> regions, size_t most_inputs,
+                     const RegionVisitor& visit) {
+  std::sort(regions.begin(), regions.end(), [](const tenon_region& a, const tenon_region& b) {
     return std::pair(a.input, a.target_offset) < std::pair(b.input, b.target_offset);
   });
-  for (auto first = sorted.begin(); first != sorted.end();) {
+  for (auto first = regions.begin(); first != regions.end();) {
     std::vector<int32_t> inputs;
     auto last = first;
-    for (; last != sorted.end(); ++last) {
+    for (; last != regions.end(); ++last) {
       if (!inputs.empty() && inputs.back() == last->input) continue;
-      if (inputs.size() == inputs_per_launch) break;
+      if (inputs.size() == most_inputs) break;
       inputs.push_back(last->input);
     }
-    launches.add(make_copy(context, {first, last}, inputs));
+    visit({first, last}, inputs);
     first = last;
   }
+}
+
+void add_copies(Launches& launches, const sdk::ResizeContext& context,
+                std::span<const tenon_region> regions) {
+  visit_by_inputs(
+      {regions.begin(), regions.end()}, inputs_per_launch,
+      [&](auto some, const auto& inputs) { launches.add(make_copy(context, some, inputs)); });
 }
 
 void add_whole_copy(Launches& launches, const sdk::ResizeContext& context, int32_t input) {

@@ -11,7 +11,8 @@ void add_normalizations(const Registry& registry);
 void add_pool(const Registry& registry);
 void add_raster(const Registry& registry);
 void add_reductions(const Registry& registry);
-void add_resize(const Registry& registry);
+/// The format is plain or channels-last.
+void add_resize(const Registry& registry, tenon_format format = TENON_FORMAT_PLAIN);
 void add_sequences(const Registry& registry);
 
 inline void add_general_kernels(const Registry& registry) {

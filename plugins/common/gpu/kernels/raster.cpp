@@ -9,24 +9,6 @@ namespace {
 
 constexpr int64_t tile = 32;
 
-/// The axis that is contiguous in the source, if the region is a transposition worth a launch.
-const tenon_region_axis* transposed_axis(const tenon_region& region) {
-  constexpr int64_t least_side = 8;
-  constexpr int64_t least_count = 1 << 14;
-  const std::span axes(region.axes, static_cast<size_t>(region.rank));
-  if (axes.empty() || axes.back().target_stride != 1 || axes.back().size < least_side ||
-      std::abs(axes.back().source_stride) <= 1) {
-    return nullptr;
-  }
-  int64_t count = 1;
-  const tenon_region_axis* contiguous = nullptr;
-  for (const tenon_region_axis& axis : axes) {
-    count *= axis.size;
-    if (axis.source_stride == 1 && axis.size >= least_side) contiguous = &axis;
-  }
-  return count >= least_count ? contiguous : nullptr;
-}
-
 Launch make_transposition(const sdk::ResizeContext& context, const tenon_region& region,
                           const tenon_region_axis& across) {
   const tenon_region_axis& down = region.axes[region.rank - 1];

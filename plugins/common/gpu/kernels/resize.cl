@@ -1,4 +1,5 @@
-// Resize: a work-item to an output, which it sums from the tables of the axes that change.
+// Resize: a work-item to WIDTH outputs, which it sums from the tables of the axes that change. Four
+// are neighbours along an axis that does not.
 //
 // `axes` has at least two of those, innermost last. Each holds its span and size in the output, its
 // taps for each position, and where its table starts. `unchanged` walks the others.
@@ -8,22 +9,37 @@ typedef struct {
   float weight;
 } Tap;
 
+#if WIDTH == 4
+typedef VALUE4(T) Values;
+#define SPREAD(number) SPLAT(T)(number)
+#define READ(x, i) LOAD4(T, x, i)
+#define WRITE(y, i, values) STORE4(T, y, i, EPILOGUE4(values, i, 0, 0))
+#else
+typedef VALUE(T) Values;
+#define SPREAD(number) (Values)(number)
+#define READ(x, i) LOAD(T, x, i)
+#define WRITE(y, i, values) STORE(T, y, i, EPILOGUE(values, i, 0))
+#endif
+
 TENON_FUNCTION const GLOBAL Tap* taps_at(int index, int4 axis, const GLOBAL Tap* taps) {
   return taps + axis.w + axis_offset(index, axis);
 }
 
-TENON_FUNCTION float filter_plane(const GLOBAL STORED(T)* x, int start, const GLOBAL Tap* rows,
-                                  int row_count, const GLOBAL Tap* columns, int column_count) {
-  float sum = 0;
+#if !IS_NEAREST
+TENON_FUNCTION Values filter_plane(const GLOBAL STORED(T)* x, int start, const GLOBAL Tap* rows,
+                                   int row_count, const GLOBAL Tap* columns, int column_count) {
+  Values sum = SPREAD(0);
   for (int j = 0; j < row_count; ++j) {
     for (int i = 0; i < column_count; ++i) {
       // An infinite neighbour of weight zero must not make a NaN.
       const float weight = rows[j].weight * columns[i].weight;
-      if (weight != 0) sum += weight * LOAD(T, x, start + rows[j].offset + columns[i].offset);
+      if (weight == 0) continue;
+      sum = sum + SPREAD(weight) * READ(x, start + rows[j].offset + columns[i].offset);
     }
   }
   return sum;
 }
+#endif
 
 KERNEL void resize(INPUT(T, x), OUTPUT(T, y), WALK(unchanged), const GLOBAL int4* RESTRICT axes,
                    const GLOBAL Tap* RESTRICT taps, int rank, int count,
@@ -31,7 +47,7 @@ KERNEL void resize(INPUT(T, x), OUTPUT(T, y), WALK(unchanged), const GLOBAL int4
   AWAIT_INPUTS();
   LOCATE(x);
   LOCATE(y);
-  const int index = get_global_id(0);
+  const int index = get_global_id(0) * WIDTH;
   if (index >= count) return;
   const int start = WALK_OFFSET(unchanged, index);
 
@@ -46,11 +62,11 @@ KERNEL void resize(INPUT(T, x), OUTPUT(T, y), WALK(unchanged), const GLOBAL int4
   }
 
 #if IS_NEAREST
-  const VALUE(T) result = is_outside ? (VALUE(T))extrapolation : LOAD(T, x, nearest);
+  const Values result = is_outside ? SPREAD(extrapolation) : READ(x, nearest);
 #else
   const int4 down = axes[rank - 2];
   const int4 across = axes[rank - 1];
-  float result = is_outside ? extrapolation : 0;
+  Values result = SPREAD(is_outside ? extrapolation : 0);
   for (int plane = 0; plane < planes && !is_outside; ++plane) {
     Tap outer = {start, 1};
     for (int i = 0, rest = plane; i < rank - 2; rest /= axes[i].z, ++i) {
@@ -59,9 +75,10 @@ KERNEL void resize(INPUT(T, x), OUTPUT(T, y), WALK(unchanged), const GLOBAL int4
       outer.weight *= tap.weight;
     }
     if (outer.weight == 0) continue;
-    result += outer.weight * filter_plane(x, outer.offset, taps_at(index, down, taps), down.z,
-                                          taps_at(index, across, taps), across.z);
+    const Values sum = filter_plane(x, outer.offset, taps_at(index, down, taps), down.z,
+                                    taps_at(index, across, taps), across.z);
+    result = result + SPREAD(outer.weight) * sum;
   }
 #endif
-  STORE(T, y, index, EPILOGUE(result, index, 0));
+  WRITE(y, index, result);
 }

@@ -1,4 +1,6 @@
 // Resize: to the nearest element for every dtype, and filtered for those that float32 can compute.
+#include <algorithm>
+
 #include "common/gpu/frame/epilogue.hpp"
 #include "common/gpu/kernels/arithmetic.hpp"
 #include "common/gpu/kernels/kernels.hpp"
@@ -16,8 +18,16 @@ struct Tables {
     float weight;
   };
 
-  Tables(const std::vector<common::ResizeAxis>& geometry, const sdk::PerAxis& input_strides,
-         const sdk::PerAxis& output_strides) {
+  /// The geometry's axes are in the order in which they lie in memory.
+  explicit Tables(const std::vector<common::ResizeAxis>& geometry) {
+    std::vector<int64_t> input_dims;
+    std::vector<int64_t> output_dims;
+    for (const common::ResizeAxis& axis : geometry) {
+      input_dims.push_back(axis.input);
+      output_dims.push_back(axis.output);
+    }
+    const sdk::PerAxis input_strides = sdk::dense_strides(input_dims);
+    const sdk::PerAxis output_strides = sdk::dense_strides(output_dims);
     for (size_t i = 0; i < geometry.size(); ++i) {
       const common::ResizeAxis& axis = geometry[i];
       unchanged.push_back({axis.output, axis.unchanged ? input_strides[i] : 0});
@@ -53,23 +63,31 @@ class Resize : public Launcher {
     if (!only_copies && sum_dtype(node.output(0).dtype()) != TENON_FLOAT32) {
       offer.decline("it interpolates and extrapolates only in float32");
     }
+    if (offer.format() != TENON_FORMAT_PLAIN) Epilogue::share_format(node, offer);
   }
 
   explicit Resize(const sdk::Node& node) : geometry_(node), epilogue_(node) {}
 
   Launches resize(sdk::ResizeContext& context) const {
     const sdk::Tensor output = context.output(0);
-    const Tables tables(geometry_.resolve(context), context.input(0).strides(), output.strides());
+    std::vector<common::ResizeAxis> geometry = geometry_.resolve(context);
+    if (output.format() == TENON_FORMAT_CHANNELS_LAST) {
+      std::rotate(geometry.begin() + 1, geometry.begin() + 2, geometry.end());
+    }
+    const Tables tables(geometry);
+    const bool has_quads =
+        !geometry.empty() && geometry.back().unchanged && geometry.back().output % 4 == 0;
+    const int64_t width = has_quads ? 4 : 1;
     const Splice splice = epilogue_.splice(context);
     Source source;
-    source.dtype("T", output.dtype());
+    source.dtype("T", output.dtype()).define("WIDTH", width);
     source.define("IS_NEAREST", geometry_.mode() == Geometry::Mode::nearest);
     Launch launch(context, source.append(splice.code()).file("kernels/resize.cl"), "resize");
     launch.input(0).output(0).walk(moving_axes(tables.unchanged));
     launch.table(tables.axes)
         .table(tables.taps)
         .integers({std::ssize(tables.axes), output.count()});
-    launch.value(static_cast<float>(geometry_.extrapolation_value())).over(output.count());
+    launch.value(static_cast<float>(geometry_.extrapolation_value())).over(output.count() / width);
     splice.add_arguments(launch);
     return launch;
   }
@@ -81,8 +99,8 @@ class Resize : public Launcher {
 
 }  // namespace
 
-void add_resize(const Registry& registry) {
-  registry.add<Resize>("Resize");
+void add_resize(const Registry& registry, tenon_format format) {
+  registry.add<Resize>("Resize", TENON_DTYPE_ANY, format);
 }
 
 }  // namespace tenon::gpu
