@@ -52,7 +52,9 @@ std::string log_of(nvrtcProgram program) {
 }
 
 /// -minimal leaves textures and the like out of the built-in header, which is parsed every time.
-constexpr std::array fixed_options = {"-std=c++17", "-default-device", "-minimal", "-w"};
+/// -no-cache keeps NVRTC from writing a cache of its own into the user's home.
+constexpr std::array fixed_options = {"-std=c++17", "-default-device", "-minimal", "-no-cache",
+                                      "-w"};
 
 /// What comes before every source.
 const std::string& preamble() {

@@ -1,4 +1,4 @@
-"""Runs each test of the shared GPU kernels on every backend that has a device."""
+"""Runs each test that asks for `gpu` on every GPU backend that has a device."""
 
 import pytest
 
