@@ -1,4 +1,6 @@
 // Conv and ConvTranspose. As products, their rows are channels and their columns are pixels.
+#include <limits>
+
 #include "common/gpu/dense/kernels.hpp"
 #include "common/gpu/dense/product.hpp"
 #include "common/gpu/dense/winograd.hpp"

@@ -2,6 +2,7 @@
 #include "common/gpu/dense/product.hpp"
 
 #include <algorithm>
+#include <limits>
 
 namespace tenon::gpu {
 namespace {
