@@ -26,6 +26,8 @@ tenon_add_plugin(faulty OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-plugins/faul
   SOURCES host/cli/faulty_plugin.cpp)
 tenon_add_plugin(lazy OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-plugins/probe
   SOURCES support/lazy_device_plugin.cpp)
+tenon_add_plugin(vendor OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-plugins/vendor
+  SOURCES support/vendor_plugin.cpp)
 
 if(TARGET tenon_cuda)
   add_library(tenon_stub_cuda MODULE support/stub_cuda_driver.cpp)

@@ -10,6 +10,7 @@
 
 #include "core/error.hpp"
 #include "core/graph/memory.hpp"
+#include "core/graph/own_format.hpp"
 
 namespace tenon::core {
 namespace {
@@ -54,6 +55,7 @@ size_t checked_byte_size(DType dtype, std::span<const int64_t> dims, Format form
       invalid("the shape {} is too large for any memory", to_string(to_shape(dims)));
     }
   }
+  if (const OwnFormat* own = OwnFormat::find(format)) return own->byte_size(dtype, dims);
   return sdk::byte_size(dtype, static_cast<size_t>(sdk::stored_count(dims, format)));
 }
 
@@ -61,6 +63,7 @@ std::string format_name(Format format) {
   if (format == TENON_FORMAT_PLAIN) return "plain";
   if (format == TENON_FORMAT_CHANNELS_LAST) return "channels-last";
   if (format == TENON_FORMAT_ANY) return "any";
+  if (const OwnFormat* own = OwnFormat::find(format)) return own->name();
   const int lanes = TENON_FORMAT_LANES(format);
   return lanes != 0 ? fmt::format("blocked{}", lanes) : fmt::format("format{}", format);
 }

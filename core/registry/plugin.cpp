@@ -2,10 +2,12 @@
 #include "core/registry/plugin.hpp"
 
 #include <tenon/ext/device.h>
+#include <tenon/ext/partition.h>
 
 #include <array>
 #include <utility>
 
+#include "core/graph/own_format.hpp"
 #include "core/registry/custom_op.hpp"
 
 namespace tenon::core {
@@ -59,10 +61,29 @@ void add_creator(Plugin& plugin, const char* backend_name, tenon_creator abi) {
   std::vector<Creator>& creators = backend->creators[abi.op];
   std::string name = is_named(abi.name) ? abi.name : abi.op;
   abi.name = abi.op = nullptr;
+  Creator creator{backend, std::move(name), abi};
+  require(backend->abi.kind == TENON_BACKEND_ON_REQUEST ||
+              !find_extension<tenon_partition>(creator, TENON_EXTENSION_PARTITION).supports,
+          "its backend \"{}\" takes partitions but is not TENON_BACKEND_ON_REQUEST", backend->name);
   const auto lower = std::find_if(creators.begin(), creators.end(), [&](const Creator& other) {
     return other.abi.priority < abi.priority;
   });
-  creators.insert(lower, Creator{backend, std::move(name), abi});
+  creators.insert(lower, std::move(creator));
+}
+
+Format add_format(Plugin& plugin, const char* backend_name, const tenon_format_definition& abi) {
+  require(is_named(abi.name), "it added a format with no name");
+  require(abi.byte_size != nullptr && abi.pack != nullptr && abi.unpack != nullptr,
+          "its format \"{}\" lacks one of byte_size, pack and unpack", abi.name);
+  Backend* backend = is_named(backend_name) ? find_backend(plugin, backend_name) : nullptr;
+  require(backend != nullptr, "its format \"{}\" is for a backend that it has not added", abi.name);
+  const std::string name = backend->name + "." + abi.name;
+  for (const auto& [number, converter] : backend->converters) {
+    require(converter.name != name, "it added the format \"{}\" twice", name);
+  }
+  const OwnFormat& format = OwnFormat::add(name, abi);
+  backend->converters.emplace(format.number(), Creator{backend, name, format.converter()});
+  return format.number();
 }
 
 void define_op(Plugin& plugin, const tenon_op& abi) {
@@ -74,13 +95,15 @@ void define_op(Plugin& plugin, const tenon_op& abi) {
 
 /// One call of an entry point, and the first fault in it.
 struct Registration {
-  /// Runs one of the four calls above on a struct that the plugin passed.
+  /// Runs one of the calls above on a struct that the plugin passed.
   template <class Struct, class Call>
   static tenon_status receive(const tenon_host* host, const Struct* given, Call call) {
     auto& self = *static_cast<Registration*>(host->host_data);
     if (self.status != TENON_OK) return self.status;
     self.status = sdk::guard(&self.error, [&] {
       require(given != nullptr, "it passed a null pointer to the host");
+      require(given->struct_size > sizeof(size_t), "it passed a struct whose struct_size is {}",
+              given->struct_size);
       require(std::is_same_v<Struct, tenon_plugin_info> || !self.plugin->name.empty(),
               "it did not call declare first");
       call(*self.plugin, read_struct(given));
@@ -92,6 +115,18 @@ struct Registration {
   tenon_status status = TENON_OK;
   tenon_error error{};
 };
+
+const void* host_extension(const tenon_host* /*host*/, const char* name) {
+  const auto add = [](const tenon_host* host, const char* backend,
+                      const tenon_format_definition* definition, tenon_format* format) {
+    return Registration::receive(host, definition, [&](Plugin& owner, const auto& abi) {
+      require(format != nullptr, "it passed a null pointer to the host");
+      *format = add_format(owner, backend, abi);
+    });
+  };
+  static const tenon_formats formats{sizeof formats, add};
+  return is_named(name) && std::string_view(name) == TENON_EXTENSION_FORMAT ? &formats : nullptr;
+}
 
 }  // namespace
 
@@ -117,7 +152,8 @@ void register_plugin(PluginEntry* entry, Plugin& plugin) {
           },
       .define_op = [](const tenon_host* host,
                       const tenon_op* op) { return Registration::receive(host, op, define_op); },
-      .host_data = &registration};
+      .host_data = &registration,
+      .extension = host_extension};
   tenon_error error{};
   const tenon_status status = entry(&table, &error);
   require(registration.status == TENON_OK, "{}", message_of(registration.error));

@@ -18,7 +18,9 @@ struct Backend;
 template <class Struct>
 Struct read_struct(const Struct* given) {
   Struct copy{};
-  std::memcpy(&copy, given, std::min(given->struct_size, sizeof copy));
+  // No revision ends inside a word, and half a pointer would be worse than none.
+  const size_t size = given->struct_size / sizeof(void*) * sizeof(void*);
+  std::memcpy(&copy, given, std::min(size, sizeof copy));
   return copy;
 }
 
@@ -49,6 +51,7 @@ struct Backend {
   tenon_backend abi{};  // without its strings
   std::string options;  // keys, with commas between
   std::map<std::string, std::vector<Creator>, std::less<>> creators;
+  std::map<Format, Creator> converters;  // one for each format of its own
 
  private:
   mutable std::once_flag opened_;

@@ -25,7 +25,7 @@ void stop_if_cancelled(Run& run) {
 }
 
 void transfer(const tenon_tensor& from, const tenon_tensor& to, Queue& queue) {
-  const size_t bytes = checked_byte_size(from.dtype, sdk::Tensor(from).dims());
+  const size_t bytes = checked_byte_size(from.dtype, sdk::Tensor(from).dims(), from.format);
   if (to.on_device != nullptr) {
     queue.upload(sdk::Tensor(from).bytes(), to.memory, to.offset, bytes);
   } else {

@@ -9,8 +9,6 @@
 namespace tenon::core {
 namespace {
 
-using Refusals = std::vector<Refusal>;
-
 /// Nodes that stand for another, and the values that stand for its outputs.
 struct Expansion {
   Graph graph;
@@ -46,22 +44,22 @@ Node widened_likeness(Node node) {
   return node;
 }
 
-void add_refusals(Refusals& refusals, const Refusals& more) {
-  for (const Refusal& refusal : more) {
-    const auto same = [&](const Refusal& other) {
-      return other.backend == refusal.backend && other.reason == refusal.reason;
-    };
-    if (std::none_of(refusals.begin(), refusals.end(), same)) refusals.push_back(refusal);
-  }
-}
-
 class Assigner {
  public:
   Assigner(Workspace& workspace, const Tiers& tiers) : workspace_(&workspace), tiers_(&tiers) {}
 
   void assign(Graph& graph) {
     Target target;
-    for (Node& node : graph.nodes) place(std::move(node), {}, target);
+    for (Node& node : graph.nodes) {
+      const std::shared_ptr<const Assignment> earlier = std::move(node.assignment);
+      if (!earlier || !earlier->has_kernel()) {
+        place(std::move(node), earlier ? earlier->refusals : Refusals(), target);
+        continue;
+      }
+      target.substitution.apply(node.inputs);
+      rebind_parts(node);
+      keep(std::move(node), *earlier, target);
+    }
     graph.nodes = std::move(target.nodes);
     target.substitution.apply(graph.outputs);
     drop_dead_nodes(graph);
@@ -85,13 +83,13 @@ class Assigner {
       return keep(std::move(node), {.at_resize = node.op->reads_only_shapes}, target);
     }
     for (size_t tier = 0; tier < tiers_->size(); ++tier) {
-      Assignment assignment = tiers_->claim(node, tier);
+      Assignment assignment = claim(node, tier, refusals);
       add_refusals(refusals, assignment.refusals);
       if (!assignment.choices.empty()) {
         assignment.refusals = std::move(refusals);
         return keep(std::move(node), std::move(assignment), target);
       }
-      if (auto expansion = expand_for(node, tier)) {
+      if (auto expansion = expand_for(node, tier, refusals)) {
         return replace(node, std::move(*expansion), refusals, target);
       }
       note_absences(node, tier, assignment.refusals, refusals);
@@ -100,6 +98,15 @@ class Assigner {
     for (const Refusal& refusal : refusals) {
       failures_ += fmt::format("; {}: {}", refusal.backend, refusal.reason);
     }
+  }
+
+  /// As a part of a partition, and failing that alone.
+  Assignment claim(const Node& node, size_t tier, const Refusals& earlier) const {
+    Assignment part = tiers_->ask_as_part(node, tier, earlier);
+    if (part.has_kernel()) return part;
+    Assignment alone = tiers_->claim(node, tier);
+    add_refusals(alone.refusals, part.refusals);
+    return alone;
   }
 
   static void keep(Node&& node, Assignment assignment, Target& target) {
@@ -125,7 +132,7 @@ class Assigner {
   }
 
   /// What the tier would run in place of a node that it does not claim.
-  std::optional<Expansion> expand_for(const Node& node, size_t tier) {
+  std::optional<Expansion> expand_for(const Node& node, size_t tier, const Refusals& earlier) {
     if (can_widen(node) && tiers_->has_creator(tier, node.op->name) &&
         !tiers_->ask(widened_likeness(node), tier).choices.empty()) {
       return widen(node);
@@ -134,10 +141,11 @@ class Assigner {
     // If no later tier wants the op by name, it is lowered whoever takes the parts.
     bool is_contested = false;
     for (size_t later = tier + 1; later < tiers_->size(); ++later) {
-      is_contested = is_contested || tiers_->has_creator(later, node.op->name);
+      is_contested = is_contested || tiers_->has_creator(later, node.op->name) ||
+                     tiers_->takes_partitions(later);
     }
     Expansion expansion = lower(node);
-    if (is_contested && !covers(expansion.graph, tier)) return std::nullopt;
+    if (is_contested && !covers(expansion.graph, tier, earlier)) return std::nullopt;
     return expansion;
   }
 
@@ -169,16 +177,16 @@ class Assigner {
   }
 
   /// Whether the tier takes every node, shape arithmetic aside.
-  bool covers(const Graph& graph, size_t tier) {
+  bool covers(const Graph& graph, size_t tier, const Refusals& earlier) {
     return std::all_of(graph.nodes.begin(), graph.nodes.end(), [&](const Node& node) {
       if (needs_no_kernel(node)) {
         return std::all_of(node.bodies.begin(), node.bodies.end(),
-                           [&](const Graph& body) { return covers(body, tier); });
+                           [&](const Graph& body) { return covers(body, tier, earlier); });
       }
       const Facts& result = node.outputs[0]->facts;
       if (result.dtype == TENON_INT64 && result.is_small()) return true;
-      if (!tiers_->claim(node, tier).choices.empty()) return true;
-      return node.has_lowering() && covers(lower(node).graph, tier);
+      if (claim(node, tier, earlier).has_kernel()) return true;
+      return node.has_lowering() && covers(lower(node).graph, tier, earlier);
     });
   }
 
@@ -187,9 +195,10 @@ class Assigner {
     for (const Backend* backend : (*tiers_)[tier]) {
       const auto by_it = [&](const Refusal& refusal) { return refusal.backend == backend->name; };
       if (std::any_of(stated.begin(), stated.end(), by_it)) continue;
-      all.push_back({backend->name, fmt::format("it has no kernel for {} in {}",
-                                                node.op->regions ? "Raster" : node.op->name,
-                                                dtype_name(node.outputs[0]->dtype()))});
+      const std::string reason =
+          fmt::format("it has no kernel for {} in {}", node.op->regions ? "Raster" : node.op->name,
+                      dtype_name(node.outputs[0]->dtype()));
+      add_refusals(all, {{backend->name, reason}});
     }
   }
 

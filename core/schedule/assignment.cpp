@@ -1,9 +1,21 @@
 // How a node's operands look to whoever runs it.
 #include "core/schedule/assignment.hpp"
 
+#include <algorithm>
+
 #include "core/registry/plugin.hpp"
 
 namespace tenon::core {
+
+void add_refusals(Refusals& refusals, const Refusals& more) {
+  for (const Refusal& refusal : more) {
+    const auto same = [&](const Refusal& other) {
+      return other.backend == refusal.backend && other.reason == refusal.reason &&
+             other.given_back_by == refusal.given_back_by;
+    };
+    if (std::none_of(refusals.begin(), refusals.end(), same)) refusals.push_back(refusal);
+  }
+}
 
 const std::string& Assignment::backend_name() const {
   return best().creator->backend->name;

@@ -20,14 +20,23 @@ struct Choice {
 struct Refusal {
   std::string backend;
   std::string reason;
+  /// Set if this creator had taken the node, and is not to be asked about it again.
+  const Creator* given_back_by = nullptr;
 };
+
+using Refusals = std::vector<Refusal>;
+
+/// Adds those that are new.
+void add_refusals(Refusals& refusals, const Refusals& more);
 
 struct Assignment {
   enum class Way : uint8_t {
     kernel,    // a kernel for the node's own op
     raster,    // a Raster kernel, given the op's regions
     transfer,  // a copy to or from a device
-    core       // no kernel
+    core,      // no kernel
+    part,      // while scheduling: a creator supports it, and its partition is yet to be formed
+    open       // while scheduling: it was given back, and is to be assigned again
   };
 
   bool has_kernel() const { return !choices.empty(); }
@@ -40,7 +49,7 @@ struct Assignment {
   Way way = Way::core;
   size_t tier = 0;
   std::vector<Choice> choices;  // by rising cost
-  std::vector<Refusal> refusals;
+  Refusals refusals;
   /// Shape arithmetic: done when a plan is made, and not in a run.
   bool at_resize = false;
 };

@@ -9,7 +9,9 @@
 #include <map>
 #include <unordered_map>
 
+#include "core/graph/own_format.hpp"
 #include "core/ops/op.hpp"
+#include "core/schedule/schedule.hpp"
 
 namespace tenon::core {
 namespace {
@@ -22,6 +24,21 @@ double conversion_cost(const Value& value) {
   return 60 + 2 * static_cast<double>(sdk::byte_size(value.dtype(), count)) / 16;
 }
 
+/// A backend's own format converts only from and to the plain one, and perhaps only on the host.
+/// `is_in_transit` says that the value passes through there anyway.
+double conversion_cost(const Value& value, Format from, Format to, bool is_in_transit) {
+  if (!is_own_format(from) && !is_own_format(to)) return conversion_cost(value);
+  double cost = 0;
+  for (const Format format : {from, to}) {
+    if (format != TENON_FORMAT_PLAIN) cost += conversion_cost(value);
+    const OwnFormat* own = OwnFormat::find(format);
+    if (own != nullptr && !own->has_kernel() && value.device != nullptr && !is_in_transit) {
+      cost += 2 * transfer_cost(value);
+    }
+  }
+  return cost;
+}
+
 bool is_raster(const Node& node) {
   return node.assignment->way == Assignment::Way::raster;
 }
@@ -30,6 +47,7 @@ struct Usage {
   size_t number;  // in order of appearance, which keeps ties independent of addresses
   size_t last_reader = 0;
   bool is_output = false;
+  bool is_in_transit = false;  // it is uploaded or downloaded
   /// Only Rasters read it, so regions will be composed through it and it will not be stored.
   bool is_virtual = true;
 };
@@ -69,6 +87,8 @@ class Search {
         if (!input || node.op->reads_only_shapes) continue;
         usage(input).last_reader = i;
         if (!is_raster(node)) usage(input).is_virtual = false;
+        if (node.assignment->way != Assignment::Way::transfer) continue;
+        usage(input).is_in_transit = usage(node.outputs[0]).is_in_transit = true;
       }
     }
     for (const ValuePtr& output : graph.outputs) {
@@ -141,7 +161,8 @@ class Search {
     for (const ValuePtr& input : node.inputs) {
       const Format format = input ? prefix.original_format(usage(input).number) : picks[0].format;
       const auto same = [&](const Pick& pick) { return pick.format == format; };
-      if (std::none_of(picks.begin(), picks.end(), same)) picks.push_back({.format = format});
+      if (is_own_format(format) || std::any_of(picks.begin(), picks.end(), same)) continue;
+      picks.push_back({.format = format});
     }
     return picks;
   }
@@ -155,9 +176,10 @@ class Search {
     for (size_t i = 0; i < node.inputs.size() && !node.op->reads_only_shapes; ++i) {
       const ValuePtr& input = node.inputs[i];
       if (!input || input->constant()) continue;
-      if (!is_raster(node) || is_shaping_input(node, i)) {
+      const Format original = prefix.original_format(usage(input).number);
+      if (!is_raster(node) || is_shaping_input(node, i) || is_own_format(original)) {
         require(input, choice != nullptr ? choice->input_formats[i] : TENON_FORMAT_PLAIN, prefix);
-      } else if (prefix.original_format(usage(input).number) != prefix.pick.format) {
+      } else if (original != prefix.pick.format) {
         prefix.cost += conversion_cost(*input);
       }
     }
@@ -174,11 +196,11 @@ class Search {
   void require(const ValuePtr& value, Format format, Prefix& prefix) {
     const Copy converted{usage(value).number, format, false};
     Copies& copies = prefix.copies;
-    if (prefix.original_format(converted.value) == format ||
-        std::find(copies.begin(), copies.end(), converted) != copies.end()) {
+    const Format original = prefix.original_format(converted.value);
+    if (original == format || std::find(copies.begin(), copies.end(), converted) != copies.end()) {
       return;
     }
-    prefix.cost += conversion_cost(*value);
+    prefix.cost += conversion_cost(*value, original, format, usage(value).is_in_transit);
     copies.push_back(converted);
   }
 

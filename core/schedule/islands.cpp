@@ -14,12 +14,6 @@
 namespace tenon::core {
 namespace {
 
-/// A wait for the device, and a copy over PCI Express.
-double transfer_cost(const Value& value) {
-  const auto count = static_cast<size_t>(product(value.hint.shape).value());
-  return 10'000 + static_cast<double>(sdk::byte_size(value.dtype(), count)) / 10;
-}
-
 struct Island {
   std::vector<size_t> nodes;
   std::unordered_set<const Value*> crossings;

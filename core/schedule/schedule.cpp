@@ -8,6 +8,7 @@ namespace {
 
 void optimise(Graph& graph, const Tiers& tiers, ScheduleOptions options) {
   for (Node& node : graph.nodes) {
+    if (!node.op->run_by_core) continue;
     for (Graph& body : node.bodies) optimise(body, tiers, {.fuse = options.fuse});
   }
   remove_islands(graph, tiers);
@@ -40,9 +41,12 @@ void list_strays(const Graph& graph, const std::vector<std::string>& names, std:
 }  // namespace
 
 void schedule(Graph& graph, Workspace& workspace, const Tiers& tiers, ScheduleOptions options) {
-  assign_backends(graph, workspace, tiers);
-  mark_shape_steps(graph, tiers);
+  do {
+    assign_backends(graph, workspace, tiers);
+    mark_shape_steps(graph, tiers);
+  } while (!form_partitions(graph, tiers));
   optimise(graph, tiers, options);
+  tiers.declines().show_in(graph);
 }
 
 void require_backends(const Graph& graph, const std::vector<std::string>& names) {

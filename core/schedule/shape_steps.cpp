@@ -116,6 +116,7 @@ class Marker {
   void mark(Graph& graph) {
     for (Node& node : graph.nodes) {
       for (Graph& body : node.bodies) {
+        if (node.is("Subgraph")) continue;
         if (!node.is("If")) {
           Marker(*tiers_).mark_program(body);
           continue;
@@ -136,7 +137,10 @@ class Marker {
     const std::optional<size_t> tier = tiers_->last_resort();
     if (!tier) return;
     Assignment assignment = tiers_->claim(node, *tier);
-    if (assignment.choices.empty()) return;
+    if (assignment.choices.empty()) {
+      if (node.assignment->way != Assignment::Way::part) return;
+      assignment = *node.assignment;  // to be given back, and lowered
+    }
     assignment.at_resize = true;
     node.assignment = std::make_shared<const Assignment>(std::move(assignment));
   }

@@ -2,17 +2,14 @@
 #include <tenon/ext/subgraph.h>
 #include <algorithm>
 #include <list>
-#include <unordered_map>
 
 #include "core/registry/node_view.hpp"
 #include "core/registry/plugin.hpp"
+#include "core/schedule/enclose.hpp"
 #include "core/schedule/schedule.hpp"
 
 namespace tenon::core {
 namespace {
-
-/// Indices of nodes, rising.
-using Parts = std::vector<size_t>;
 
 struct Claim {
   Parts parts;
@@ -44,16 +41,11 @@ std::vector<Parts> find_proposals(const Graph& graph, const Creator& creator) {
 
 class Claims {
  public:
-  Claims(Graph& graph, const Tiers& tiers) : graph_(&graph), tiers_(&tiers) {
-    for (size_t i = 0; i < graph.nodes.size(); ++i) {
-      for (const ValuePtr& input : graph.nodes[i].inputs) readers_[input.get()].push_back(i);
-    }
-    for (const ValuePtr& output : graph.outputs) readers_[output.get()].push_back(SIZE_MAX);
-  }
+  Claims(Graph& graph, const Tiers& tiers) : graph_(&graph), tiers_(&tiers), encloser_(graph) {}
 
   void collect(size_t tier, const Creator& creator) {
     for (Parts& parts : find_proposals(*graph_, creator)) {
-      std::optional<Node> node = is_open(parts, tier) ? enclose(parts) : std::nullopt;
+      std::optional<Node> node = is_open(parts, tier) ? encloser_.enclose(parts) : std::nullopt;
       if (!node) continue;
       Assignment offers = tiers_->ask(*node, tier, creator);
       if (offers.choices.empty()) continue;
@@ -71,18 +63,14 @@ class Claims {
       const Parts& parts = claim.parts;
       if (std::any_of(parts.begin(), parts.end(), [&](size_t part) { return taken[part]; }))
         continue;
-      for (const size_t part : parts) {
-        taken[part] = true;
-        graph_->nodes[part] = {};
-      }
-      graph_->nodes[parts.back()] = std::move(claim.node);
+      for (const size_t part : parts) taken[part] = true;
+      replace_parts(*graph_, parts, std::move(claim.node));
     }
     std::erase_if(graph_->nodes, [](const Node& node) { return node.op == nullptr; });
   }
 
  private:
-  /// Whether these are nodes that a backend of this tier may take, with shapes that follow from
-  /// their inputs' shapes.
+  /// Whether these are nodes that a backend of this tier may take.
   bool is_open(const Parts& parts, size_t tier) const {
     if (parts.empty() || parts.back() >= graph_->nodes.size() ||
         std::adjacent_find(parts.begin(), parts.end(), std::greater_equal<>()) != parts.end()) {
@@ -90,49 +78,10 @@ class Claims {
     }
     return std::all_of(parts.begin(), parts.end(), [&](size_t part) {
       const Node& node = graph_->nodes[part];
-      for (size_t i = 0; i < node.inputs.size(); ++i) {
-        if (node.inputs[i] && is_shaping_input(node, i) && !node.inputs[i]->constant())
-          return false;
-      }
       const Assignment& assignment = *node.assignment;
       return assignment.way != Assignment::Way::core && !assignment.at_resize &&
-             assignment.tier >= tier && !node.op->data_dependent && !node.op->random;
+             assignment.tier >= tier && can_be_part(node);
     });
-  }
-
-  /// The node stands where its last part stood, so nothing outside may need a result before that.
-  std::optional<Node> enclose(const Parts& parts) {
-    Graph body;
-    Values made;
-    std::string sources;
-    const auto holds = [](const Values& values, const ValuePtr& value) {
-      return std::find(values.begin(), values.end(), value) != values.end();
-    };
-    for (const size_t part : parts) {
-      const Node& node = body.nodes.emplace_back(graph_->nodes[part]);
-      sources += (sources.empty() ? "" : "+") + node.sources;
-      for (const ValuePtr& input : node.inputs) {
-        if (input && !holds(made, input) && !holds(body.inputs, input))
-          body.inputs.push_back(input);
-      }
-      for (const ValuePtr& output : node.outputs) {
-        if (output) made.push_back(output);
-      }
-    }
-    for (const ValuePtr& value : made) {
-      for (const size_t reader : readers_[value.get()]) {
-        if (std::binary_search(parts.begin(), parts.end(), reader)) continue;
-        if (reader < parts.back()) return std::nullopt;
-        if (!holds(body.outputs, value)) body.outputs.push_back(value);
-      }
-    }
-    if (body.outputs.empty()) return std::nullopt;
-    return Node{.op = find_builtin_op("Subgraph"),
-                .name = body.nodes[0].name,
-                .sources = std::move(sources),
-                .inputs = body.inputs,
-                .outputs = body.outputs,
-                .bodies = {body}};
   }
 
   /// A part that would go to a later tier counts for more than any time.
@@ -148,7 +97,7 @@ class Claims {
 
   Graph* graph_;
   const Tiers* tiers_;
-  std::unordered_map<const Value*, std::vector<size_t>> readers_;
+  Encloser encloser_;
   std::list<Claim> claims_;
 };
 

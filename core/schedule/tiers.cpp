@@ -1,10 +1,14 @@
 // Ranks backends and collects their offers.
 #include "core/schedule/tiers.hpp"
 
+#include <tenon/ext/partition.h>
+
+#include "core/graph/own_format.hpp"
 #include "core/graph/quantisation.hpp"
 #include "core/registry/node_view.hpp"
 #include "core/registry/registry.hpp"
 #include "core/runtime/host.hpp"
+#include "core/schedule/enclose.hpp"
 
 namespace tenon::core {
 namespace {
@@ -35,8 +39,9 @@ Tier default_tier(const Registry& registry, const Log& log) {
   return tier;
 }
 
-bool can_have_format(const ValuePtr& value) {
-  return value && value->facts.ranked && value->facts.rank() >= 2;
+bool can_have_format(const ValuePtr& value, Format format) {
+  if (format == TENON_FORMAT_PLAIN) return true;
+  return value && value->facts.ranked && (value->facts.rank() >= 2 || is_own_format(format));
 }
 
 Choice opening_terms(const Node& node, const Creator& creator, Format format) {
@@ -44,7 +49,7 @@ Choice opening_terms(const Node& node, const Creator& creator, Format format) {
                 std::vector<uint32_t>(node.inputs.size()),
                 std::vector<Format>(node.outputs.size())};
   choice.output_formats[0] = format;
-  if (can_have_format(node.input(0)) &&
+  if (format != TENON_FORMAT_PLAIN && can_have_format(node.input(0), format) &&
       node.inputs[0]->facts.rank() == node.outputs[0]->facts.shape.size()) {
     choice.input_formats[0] = format;
   }
@@ -53,11 +58,12 @@ Choice opening_terms(const Node& node, const Creator& creator, Format format) {
 
 /// Why the host cannot meet the terms; nothing if it can.
 std::optional<std::string> objection(const Node& node, const Choice& choice) {
-  const auto fits = [](const Values& values, const std::vector<Format>& formats, size_t i) {
+  const auto fits = [&](const Values& values, const std::vector<Format>& formats, size_t i) {
     if (!values[i] || formats[i] == TENON_FORMAT_PLAIN) return true;
-    const bool is_known =
-        formats[i] == TENON_FORMAT_CHANNELS_LAST || TENON_FORMAT_LANES(formats[i]) != 0;
-    return is_known && can_have_format(values[i]);
+    const bool is_known = formats[i] == TENON_FORMAT_CHANNELS_LAST ||
+                          TENON_FORMAT_LANES(formats[i]) != 0 ||
+                          choice.creator->backend->converters.contains(formats[i]);
+    return is_known && can_have_format(values[i], formats[i]);
   };
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     const Format format = choice.input_formats[i];
@@ -74,41 +80,72 @@ std::optional<std::string> objection(const Node& node, const Choice& choice) {
   return std::nullopt;
 }
 
-bool has_narrow_operand(const Node& node) {
-  const auto is_narrow = [](const ValuePtr& value) {
-    return value && sdk::is_narrow(value->dtype());
-  };
-  return std::any_of(node.inputs.begin(), node.inputs.end(), is_narrow) ||
-         std::any_of(node.outputs.begin(), node.outputs.end(), is_narrow);
+/// Shows the node to `question(tenon_error*)`, if the creator's flags allow that. Returns the
+/// reason for a refusal.
+template <class Question>
+std::optional<std::string> consult(const Creator& creator, const Node& node, Question question) {
+  const uint32_t flags = creator.abi.flags;
+  if (!node.expression.empty() && !node.is("Elementwise") &&
+      (flags & TENON_CREATOR_EPILOGUE) == 0) {
+    return "it takes no epilogue";
+  }
+  if ((flags & TENON_CREATOR_QUANTISED) == 0 && needs_quantised_creator(node)) {
+    return "it takes no quantised operands";
+  }
+  tenon_error error;
+  error.message[0] = '\0';
+  const tenon_status status = question(&error);
+  if (status == TENON_OK) return std::nullopt;
+  if (status == TENON_ERROR_UNSUPPORTED) return message_of(error);
+  fail(status, "{}: the backend \"{}\" failed: {}", node.describe(), creator.backend->name,
+       message_of(error));
 }
 
 /// Lets the creator set its terms in `choice`. Returns its reason if it declines.
 std::optional<std::string> negotiate(const Node& node, const NodeView& view,
                                      const tenon_environment* environment, Choice& choice) {
   const tenon_creator& abi = choice.creator->abi;
-  if ((abi.flags & TENON_CREATOR_QUANTISED) == 0 && needs_quantised_creator(node)) {
-    return "it takes no quantised operands";
-  }
-  if (!node.expression.empty() && !node.is("Elementwise") &&
-      (abi.flags & TENON_CREATOR_EPILOGUE) == 0) {
-    return "it takes no epilogue";
-  }
-  if ((abi.flags & TENON_CREATOR_QUANTISED) == 0 && has_narrow_operand(node)) {
-    return "it takes no narrow types";
-  }
   tenon_offer offer{sizeof offer, 0, choice.input_formats.data(), choice.input_flags.data(),
                     choice.output_formats.data()};
-  tenon_error error;
-  error.message[0] = '\0';
-  const tenon_status status =
-      abi.accept ? abi.accept(abi.user_data, view.get(), environment, &offer, &error) : TENON_OK;
-  if (status == TENON_ERROR_UNSUPPORTED) return message_of(error);
-  if (status != TENON_OK) {
-    fail(status, "{}: the backend \"{}\" failed: {}", node.describe(),
-         choice.creator->backend->name, message_of(error));
-  }
+  std::optional<std::string> reason = consult(*choice.creator, node, [&](tenon_error* error) {
+    return abi.accept ? abi.accept(abi.user_data, view.get(), environment, &offer, error)
+                      : TENON_OK;
+  });
   choice.cost = offer.cost;
-  return objection(node, choice);
+  return reason ? reason : objection(node, choice);
+}
+
+/// The creator's reason, if it does not support the node as a part.
+std::optional<std::string> ask_for_support(const Creator& creator, const Node& node,
+                                           const tenon_environment* environment) {
+  if (!can_be_part(node)) return "its results or their shapes are known only in a run";
+  return consult(creator, node, [&](tenon_error* error) {
+    const auto table = find_extension<tenon_partition>(creator, TENON_EXTENSION_PARTITION);
+    return table.supports(creator.abi.user_data, NodeView(node).get(), environment, error);
+  });
+}
+
+bool is_for_dtype(const Creator& creator, const Node& node) {
+  return creator.abi.dtype == TENON_DTYPE_ANY || creator.abi.dtype == node.outputs[0]->dtype();
+}
+
+bool is_for_format(const Creator& creator, const Node& node, Format format) {
+  const Format registered = creator.abi.format;
+  return (registered == TENON_FORMAT_ANY ? !is_own_format(format) : registered == format) &&
+         (node.is("Raster") ? format == TENON_FORMAT_PLAIN
+                            : can_have_format(node.outputs[0], format));
+}
+
+std::vector<const Creator*> find_partitioners(const Tier& tier) {
+  std::vector<const Creator*> found;
+  for (const Backend* backend : tier) {
+    for (const Creator& creator : backend->creators_for("Subgraph")) {
+      if (find_extension<tenon_partition>(creator, TENON_EXTENSION_PARTITION).supports) {
+        found.push_back(&creator);
+      }
+    }
+  }
+  return found;
 }
 
 }  // namespace
@@ -139,6 +176,7 @@ std::vector<Tier> rank_backends(const Registry& registry, const Options& options
 
 Tiers::Tiers(std::vector<Tier> tiers, const Host& host) : tiers_(std::move(tiers)), host_(&host) {
   for (const Tier& tier : tiers_) {
+    partitioners_.push_back(find_partitioners(tier));
     for (const Backend* backend : tier) {
       for (const auto& [op, creators] : backend->creators) {
         for (const Creator& creator : creators) formats_.insert(creator.abi.format);
@@ -153,6 +191,7 @@ Tiers Tiers::for_folding() const {
   std::erase_if(result.tiers_, [](const Tier& tier) {
     return tier.empty() || tier[0]->abi.kind == TENON_BACKEND_ON_REQUEST;
   });
+  result.partitioners_.assign(result.size(), {});
   result.formats_ = {TENON_FORMAT_PLAIN};
   return result;
 }
@@ -187,6 +226,7 @@ Assignment Tiers::ask(const Node& node, size_t tier, const Creator& creator) con
 }
 
 Assignment Tiers::claim(const Node& node, size_t tier) const {
+  if (node.is("Subgraph")) return {};  // only the creator that wanted these parts is asked
   Assignment named = ask(node, tier);
   if (!named.choices.empty() || !node.op->regions) return named;
   Assignment raster = ask(as_raster(node), tier);
@@ -195,20 +235,58 @@ Assignment Tiers::claim(const Node& node, size_t tier) const {
   return raster;
 }
 
+Assignment Tiers::ask_as_part(const Node& node, size_t tier, const Refusals& earlier) const {
+  Assignment assignment{.way = Assignment::Way::part, .tier = tier};
+  for (const Creator* creator : partitioners_[tier]) {
+    if (!is_for_dtype(*creator, node)) continue;
+    const Backend& backend = *creator->backend;
+    const auto given_back = std::find_if(earlier.begin(), earlier.end(), [&](const Refusal& other) {
+      return other.given_back_by == creator;
+    });
+    if (given_back != earlier.end()) {
+      assignment.refusals.push_back(*given_back);
+    } else if (const Refusal* declined = declines_->find(*creator, node)) {
+      assignment.refusals.push_back(*declined);
+    } else if (const auto reason = ask_for_support(*creator, node, host_->environment(backend))) {
+      assignment.refusals.push_back({backend.name, creator->name + ": " + *reason});
+    } else {
+      assignment.choices.push_back({.creator = creator, .device = host_->device(backend)});
+      break;
+    }
+  }
+  return assignment;
+}
+
+Assignment Tiers::converter(Format own) const {
+  for (size_t tier = 0; tier < size(); ++tier) {
+    for (const Backend* backend : tiers_[tier]) {
+      const auto found = backend->converters.find(own);
+      if (found == backend->converters.end()) continue;
+      const Choice choice{
+          .creator = &found->second,
+          .input_flags = {0},
+          .device = OwnFormat::find(own)->has_kernel() ? host_->device(*backend) : nullptr};
+      return {.way = Assignment::Way::kernel, .tier = tier, .choices = {choice}};
+    }
+  }
+  fail(TENON_ERROR_INTERNAL, "no backend has the format {}", format_name(own));
+}
+
 /// `creators` are one backend's, by falling priority.
 void Tiers::ask_creators(const Node& node, const NodeView& view, std::span<const Creator> creators,
                          Assignment& assignment) const {
-  const ValuePtr& result = node.outputs[0];
-  const bool plain_only = !can_have_format(result) || node.is("Raster");
   const size_t offers_before = assignment.choices.size();
-  std::vector<Refusal> refusals;
+  Refusals refusals;
   std::map<Format, int32_t> winning_priority;
   for (const Creator& creator : creators) {
     const tenon_creator& abi = creator.abi;
-    if (abi.dtype != TENON_DTYPE_ANY && abi.dtype != result->dtype()) continue;
+    if (!is_for_dtype(creator, node)) continue;
+    if (const Refusal* declined = declines_->find(creator, node)) {
+      refusals.push_back(*declined);
+      continue;
+    }
     for (const Format format : formats_) {
-      if (abi.format != TENON_FORMAT_ANY && abi.format != format) continue;
-      if (plain_only && format != TENON_FORMAT_PLAIN) continue;
+      if (!is_for_format(creator, node, format)) continue;
       const auto winner = winning_priority.find(format);
       if (winner != winning_priority.end() && winner->second > abi.priority) continue;
 

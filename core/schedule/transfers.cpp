@@ -56,35 +56,41 @@ class Mover {
     if (device != nullptr && value->device != nullptr) move(value, nullptr);
     ValuePtr& copy = copies_[{value, device}];
     if (!copy) {
-      copy = std::make_shared<Value>(*value);
-      copy->device = device;
-      const std::string place = device != nullptr ? device->backend().name : "host";
-      copy->name += value->name.empty() ? "" : "@" + place;
+      Node transfer = make_transfer(value, device);
+      copy = transfer.outputs[0];
       // A constant is uploaded once, when the model is prepared.
-      if (!value->constant()) add_transfer(value, copy, place);
+      if (!value->constant()) nodes_->push_back(std::move(transfer));
     }
     value = copy;
   }
 
  private:
-  void add_transfer(const ValuePtr& source, const ValuePtr& target, const std::string& place) {
-    static const Op upload = transfer_op("Upload");
-    static const Op download = transfer_op("Download");
-    const Op& op = target->device != nullptr ? upload : download;
-    nodes_->push_back(
-        {.op = &op,
-         .name = fmt::format("{} to {}", source->name, place),
-         .sources = op.name,
-         .inputs = {source},
-         .outputs = {target},
-         .assignment = std::make_shared<const Assignment>(Assignment{Assignment::Way::transfer})});
-  }
-
   std::vector<Node>* nodes_;
   std::map<std::pair<ValuePtr, const Device*>, ValuePtr> copies_;
 };
 
 }  // namespace
+
+Node make_transfer(const ValuePtr& source, const Device* device) {
+  static const Op upload = transfer_op("Upload");
+  static const Op download = transfer_op("Download");
+  const Op& op = device != nullptr ? upload : download;
+  const std::string place = device != nullptr ? device->backend().name : "host";
+  const auto target = std::make_shared<Value>(*source);
+  target->device = device;
+  target->name += source->name.empty() ? "" : "@" + place;
+  return {.op = &op,
+          .name = fmt::format("{} to {}", source->name, place),
+          .sources = op.name,
+          .inputs = {source},
+          .outputs = {target},
+          .assignment = std::make_shared<const Assignment>(Assignment{Assignment::Way::transfer})};
+}
+
+double transfer_cost(const Value& value) {
+  const auto count = static_cast<size_t>(product(value.hint.shape).value());
+  return 10'000 + static_cast<double>(sdk::byte_size(value.dtype(), count)) / 10;
+}
 
 void place_transfers(Graph& graph, bool resident) {
   if (resident) make_inputs_resident(graph);

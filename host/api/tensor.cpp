@@ -1,6 +1,9 @@
 // The C API's reading of tensors.
 #include <tenon/sdk/tensor.hpp>
 
+#include <algorithm>
+
+#include "core/graph/own_format.hpp"
 #include "core/raster/algebra.hpp"
 #include "core/raster/formats.hpp"
 #include "core/registry/plugin.hpp"
@@ -31,19 +34,30 @@ core::Regions regions_to_plain(const sdk::Tensor& tensor) {
 core::Memory download(tenon_tensor& raw) {
   const sdk::Tensor tensor(raw);
   int64_t lowest = 0;
-  int64_t highest = tensor.is_dense() ? sdk::stored_count(tensor.dims(), tensor.format()) - 1 : 0;
+  int64_t highest = 0;
   for (size_t axis = 0; axis < tensor.rank() && !tensor.is_dense(); ++axis) {
     const int64_t reach = (tensor.dims()[axis] - 1) * raw.strides[axis];
     (reach < 0 ? lowest : highest) += reach;
   }
   const size_t before = sdk::byte_size(raw.dtype, static_cast<size_t>(-lowest));
-  core::Memory copy(before + sdk::byte_size(raw.dtype, static_cast<size_t>(highest + 1)));
+  core::Memory copy(tensor.is_dense()
+                        ? core::checked_byte_size(raw.dtype, tensor.dims(), raw.format)
+                        : before + sdk::byte_size(raw.dtype, static_cast<size_t>(highest + 1)));
   core::Queue queue(*static_cast<const core::Device*>(raw.on_device));
   queue.download(raw.memory, raw.offset - before, copy.data(), copy.size());
   queue.finish();
   raw.memory = copy.data();
   raw.offset = before;
   return copy;
+}
+
+/// Goes through a tensor of the core's, since the target need not be aligned.
+void unpack(const core::OwnFormat& format, tenon_tensor packed, std::byte* target) {
+  packed.struct_size = sizeof packed;
+  packed.on_device = nullptr;
+  const auto plain = core::Tensor::allocate(packed.dtype, {packed.dims, packed.dims + packed.rank});
+  format.convert(packed, plain->view());
+  std::copy_n(plain->data(), plain->byte_size(), target);
 }
 
 void read(tenon_tensor raw, void* target, size_t size) {
@@ -58,6 +72,9 @@ void read(tenon_tensor raw, void* target, size_t size) {
                bytes, size);
   }
   const core::Memory downloaded = raw.on_device != nullptr ? download(raw) : core::Memory();
+  if (const core::OwnFormat* own = core::OwnFormat::find(raw.format)) {
+    return unpack(*own, raw, &api::required(static_cast<std::byte*>(target), "target"));
+  }
   for (const core::Region& region : regions_to_plain(tensor)) {
     core::copy_region(region, sdk::byte_size(tensor.dtype()), tensor.bytes(),
                       &api::required(static_cast<std::byte*>(target), "target"));

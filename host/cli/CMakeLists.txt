@@ -11,4 +11,5 @@ target_include_directories(tenon_cli PRIVATE ..)
 target_include_directories(tenon_cli SYSTEM PRIVATE ${STB_INCLUDE_DIR})
 target_link_libraries(tenon_cli PRIVATE
   Tenon::tenon Boost::program_options tenon_fmt nlohmann_json::nlohmann_json)
+tenon_embed_files(tenon_cli tenon::cli .in)
 tenon_compile_by_folder(tenon_cli)

@@ -13,7 +13,7 @@ namespace {
 std::string overview(const std::vector<Command>& commands) {
   std::string text = "Usage: tenon COMMAND [OPTION]...\nRuns trained neural networks.\n\n";
   for (const Command& command : commands) {
-    text += fmt::format("  {:<9}{}\n", command.name, command.summary);
+    text += fmt::format("  {:<14}{}\n", command.name, command.summary);
   }
   return text + "\n`tenon COMMAND --help` lists a command's options.\n";
 }
@@ -31,9 +31,9 @@ int run_or_explain(const Command& command, const std::vector<std::string>& words
 }
 
 int dispatch(const std::vector<std::string>& words) {
-  const std::vector<Command> commands = {run_command(),     bench_command(), verify_command(),
-                                         explain_command(), diff_command(),  convert_command(),
-                                         plugins_command()};
+  const std::vector<Command> commands = {run_command(),     bench_command(),     verify_command(),
+                                         explain_command(), diff_command(),      convert_command(),
+                                         plugins_command(), new_plugin_command()};
   if (words.empty()) wrong_call("missing COMMAND\n{}", overview(commands));
   const std::string& name = words[0];
   if (name == "--help" || name == "-h" || name == "help") {

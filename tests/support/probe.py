@@ -1,4 +1,4 @@
-"""The options that load probe_plugin.cpp and lazy_device_plugin.cpp."""
+"""The options that load the plugins of this folder."""
 
 from tenon._library import library_path
 
@@ -6,3 +6,9 @@ from tenon._library import library_path
 def with_probe(backends="probe", **options):
     folder = library_path().parent.parent / "test-plugins" / "probe"
     return {"plugin_dir": [folder], "backends": backends, **options}
+
+
+def with_vendor(backends, **options):
+    """vendor_plugin.cpp, beside the others."""
+    [probe] = with_probe()["plugin_dir"]
+    return {"plugin_dir": [probe, probe.with_name("vendor")], "backends": backends, **options}

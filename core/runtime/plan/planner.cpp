@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "core/graph/infer.hpp"
+#include "core/graph/own_format.hpp"
 #include "core/ops/op.hpp"
 #include "core/runtime/plan/raster_planner.hpp"
 #include "core/runtime/plan/shape_arithmetic.hpp"
@@ -179,7 +180,8 @@ class Planner {
     const auto is_like_output = [&](const Item& item) {
       return item.strides == nullptr && item.format == output.format &&
              *item.dims == *output.dims &&
-             sdk::byte_size(item.dtype) == sdk::byte_size(output.dtype);
+             sdk::byte_size(item.dtype) == sdk::byte_size(output.dtype) &&
+             (item.dtype == output.dtype || !is_own_format(item.format));
     };
     for (const Item& candidate : inputs) {
       if (!buffers.is_free(candidate.place) || buffers.kept_until(candidate.place) > position_) {

@@ -36,6 +36,7 @@ Kernel::Kernel(const Node& node, const Host& host, const char* candidate, bool i
   tenon_error error{};
   const tenon_status status =
       abi.prepare(abi.user_data, view.get(), environment_, &handle_, &error);
+  if (status == TENON_ERROR_UNSUPPORTED) throw Declined(message_of(error));
   if (status != TENON_OK) fail_with(status, error);
 }
 

@@ -3,12 +3,18 @@
 
 #include <memory>
 
+#include "core/error.hpp"
 #include "core/graph/graph.hpp"
 
 namespace tenon::core {
 
 struct Creator;
 class Host;
+
+/// What a creator said when it declined to prepare a node that it had accepted.
+struct Declined : Error {
+  explicit Declined(const std::string& reason) : Error(TENON_ERROR_UNSUPPORTED, reason) {}
+};
 
 class Kernel {
  public:

@@ -37,10 +37,16 @@ void name_values(Graph& graph, size_t& count) {
 Model::Model(const Reader& read, const Options& options, Recorder recorder) : seed_(options.seed) {
   Loader loader(options);
   host_ = loader.host();
-  Workspace& workspace = loader.workspace();
   ImportedModel imported = loader.read(read);
   Store& store = host_->store();
   if (imported.tenon_file) store.attach(imported.tenon_file, options.prepared, std::move(recorder));
+  while (!build(std::move(imported), loader, options)) imported = loader.read(read);
+  if (store.prepared() != nullptr) store.prepared()->report();
+  store.save();
+}
+
+bool Model::build(ImportedModel imported, Loader& loader, const Options& options) {
+  Workspace& workspace = loader.workspace();
   Graph& graph = imported.graph;
   if (options.precision != TENON_FLOAT32) lower_precision(graph, workspace, options.precision);
   if (options.simplify) fold_quantisation(graph, workspace);
@@ -52,9 +58,11 @@ Model::Model(const Reader& read, const Options& options, Recorder recorder) : se
   if (options.strict) require_backends(graph, options.backends);
   size_t unnamed = 0;
   name_values(graph, unnamed);
-  program_ = prepare(std::move(graph), *host_, {options.tune, options.progress, true});
-  if (store.prepared() != nullptr) store.prepared()->report();
-  store.save();
+  Declines& declines = loader.tiers().declines();
+  const size_t declined_before = declines.size();
+  program_ = prepare(std::move(graph), *host_, {options.tune, options.progress, true, &declines});
+  if (declines.size() != declined_before) program_ = nullptr;
+  return program_ != nullptr;
 }
 
 Model::~Model() = default;

@@ -8,6 +8,8 @@
 
 namespace tenon::core {
 
+class Loader;
+
 class Model {
  public:
   /// An input or output.
@@ -34,6 +36,10 @@ class Model {
   std::vector<StepNote> explain() const;
 
  private:
+  /// Schedules and prepares. Returns false if a creator declined to prepare: the graph is spent by
+  /// then, and must be read again.
+  bool build(ImportedModel imported, Loader& loader, const Options& options);
+
   std::shared_ptr<Host> host_;
   std::unique_ptr<Program> program_;
   std::vector<Endpoint> inputs_;

@@ -6,12 +6,14 @@
 #include <unordered_map>
 
 #include "core/graph/infer.hpp"
+#include "core/graph/own_format.hpp"
 #include "core/raster/algebra.hpp"
 #include "core/raster/formats.hpp"
 #include "core/registry/plugin.hpp"
 #include "core/runtime/device.hpp"
 #include "core/runtime/host_steps.hpp"
 #include "core/runtime/prepare/tuner.hpp"
+#include "core/schedule/declines.hpp"
 
 namespace tenon::core {
 namespace {
@@ -36,6 +38,18 @@ TensorPtr in_format(const Tensor& plain, Format format) {
   return stored;
 }
 
+/// The same for a backend's own format.
+TensorPtr in_own_format(const TensorPtr& constant, const OwnFormat& format) {
+  const TensorPtr plain = Tensor::aligned(constant);
+  const size_t bytes = format.byte_size(plain->dtype(), plain->dims());
+  const auto stored = Tensor::allocate(TENON_UINT8, {static_cast<int64_t>(bytes)});
+  tenon_tensor packed = plain->view();
+  packed.memory = stored->data();
+  packed.format = format.number();
+  format.convert(plain->view(), packed);
+  return stored;
+}
+
 /// Reads a mapped weight in now, so that no run waits for the rows of a table that it is first to
 /// need, and memory does not creep up with use.
 void touch_pages(const Tensor& tensor) {
@@ -56,6 +70,9 @@ class Constants {
   TensorPtr storage(const ValuePtr& value) {
     Record& record = records_[value.get()];
     if (!record.is_read || record.storage) return record.storage;
+    if (const OwnFormat* own = OwnFormat::find(value->format)) {
+      return record.storage = in_own_format(value->constant(), *own);
+    }
     if (value->format != TENON_FORMAT_PLAIN) {
       return record.storage = in_format(*value->constant(), value->format);
     }
@@ -108,6 +125,7 @@ struct Preparation {
   Tuner tuner;
   Constants constants;
   bool is_lasting;
+  Declines* declines;
   size_t step_count = 0;
 };
 
@@ -203,10 +221,25 @@ class Assembler {
       for (Graph& body : step.node.bodies)
         step.body = Assembler(*shared_, depth_ + 1).assemble(body);
     } else if (step.node.assignment->has_kernel()) {
-      const std::optional<std::string> candidate = shared_->tuner.choose(step.node);
-      step.kernel = std::make_unique<Kernel>(
-          step.node, *shared_->host, candidate ? candidate->c_str() : nullptr, shared_->is_lasting);
+      step.kernel = prepare_kernel(step.node);
       shared_->constants.release_packed(step.node);
+    }
+  }
+
+  /// Null if it is declined. The other nodes are still prepared, so that one pass finds them all.
+  std::unique_ptr<Kernel> prepare_kernel(const Node& node) {
+    const std::optional<std::string> candidate = shared_->tuner.choose(node);
+    try {
+      return std::make_unique<Kernel>(
+          node, *shared_->host, candidate ? candidate->c_str() : nullptr, shared_->is_lasting);
+    } catch (const Declined& reason) {
+      if (shared_->declines == nullptr) throw;
+      shared_->declines->add(node, reason.what());
+      shared_->host->log(
+          TENON_LOG_WARNING,
+          fmt::format("{}: the backend \"{}\" cannot prepare it: {}", node.describe(),
+                      node.assignment->backend_name(), reason.what()));
+      return nullptr;
     }
   }
 
@@ -274,7 +307,7 @@ const Device* Step::device() const {
 
 std::unique_ptr<Program> prepare(Graph graph, Host& host, PrepareOptions options) {
   Preparation shared{&host, Tuner(graph, host, options.tune, std::move(options.progress)),
-                     Constants(graph, options.is_lasting), options.is_lasting};
+                     Constants(graph, options.is_lasting), options.is_lasting, options.declines};
   return Assembler(shared, 0).assemble(graph);
 }
 

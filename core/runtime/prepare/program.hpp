@@ -9,6 +9,7 @@
 
 namespace tenon::core {
 
+class Declines;
 struct Program;
 struct HostStep;
 
@@ -77,6 +78,8 @@ struct PrepareOptions {
   /// Whether it is the model's own program. No other graph then reads its constants, so that each
   /// can be freed once it is packed, and its packed weights are worth storing.
   bool is_lasting = false;
+  /// If this is set, a creator's decline is noted here and spoils the program, but is no error.
+  Declines* declines = nullptr;
 };
 
 std::unique_ptr<Program> prepare(Graph graph, Host& host, PrepareOptions options);

@@ -12,5 +12,6 @@ Command explain_command();
 Command diff_command();
 Command plugins_command();
 Command convert_command();
+Command new_plugin_command();
 
 }  // namespace tenon::cli

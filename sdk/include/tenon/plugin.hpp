@@ -6,7 +6,9 @@
 #include <tenon/sdk/backend.hpp>
 #include <tenon/sdk/context.hpp>
 #include <tenon/sdk/device.hpp>
+#include <tenon/sdk/format.hpp>
 #include <tenon/sdk/kernel.hpp>
+#include <tenon/sdk/partition.hpp>
 #include <tenon/sdk/store.hpp>
 
 #include <optional>
