@@ -24,3 +24,10 @@ def installed(tmp_path_factory: pytest.TempPathFactory) -> Path:
     first = tmp_path_factory.mktemp("installed") / "first"
     subprocess.run(["cmake", "--install", BUILD, "--prefix", first], check=True)
     return first.rename(first.with_name("prefix"))
+
+
+@pytest.fixture(scope="session")
+def wheel(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    from support.wheels import build_wheel
+
+    return build_wheel(tmp_path_factory.mktemp("dist"))

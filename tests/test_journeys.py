@@ -1,6 +1,9 @@
 """Each kind of user gets from nothing to working by the commands of their page in docs/."""
 
+import shutil
+
 from support.journeys import follow
+from support.wheels import make_environment
 
 
 def test_an_embedder(installed, tmp_path):
@@ -9,3 +12,8 @@ def test_an_embedder(installed, tmp_path):
 
 def test_a_plugin_author(installed, tmp_path):
     follow("plugins.md", installed, tmp_path)
+
+
+def test_a_python_user(wheel, tmp_path):
+    shutil.copytree(wheel.parent, tmp_path / "dist")
+    follow("python.md", make_environment(tmp_path / "venv"), tmp_path, PIP_NO_INDEX="1")

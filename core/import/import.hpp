@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <span>
 
 #include "core/graph/builder.hpp"
@@ -15,6 +16,8 @@ class MappedFile;
 struct Port {
   std::string name;
   std::vector<std::string> dim_names;  // "batch" for a symbolic dimension, else ""
+  /// Unchecked, with TENON_UNKNOWN for what is no number. It names the axes of an unknown rank.
+  std::optional<Dims> declared = std::nullopt;
 };
 
 struct ImportedModel {

@@ -23,9 +23,11 @@ tenon_port describe(const core::Model::Endpoint& endpoint, Keeper& keeper) {
   const std::vector<std::string>& names = endpoint.port.dim_names;
   std::vector<int64_t> dims;
   std::vector<const char*> dim_names;
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    dims.push_back(shape[axis].value_or(TENON_UNKNOWN));
-    const bool is_named = names.size() == shape.size() && !shape[axis].known();
+  for (const core::Dim dim : shape) dims.push_back(dim.value_or(TENON_UNKNOWN));
+  const auto& declared = endpoint.port.declared;
+  const size_t axes = std::max(shape.size(), declared ? declared->size() : 0);
+  for (size_t axis = 0; axis < axes; ++axis) {
+    const bool is_named = names.size() == axes && (axis >= shape.size() || !shape[axis].known());
     dim_names.push_back(is_named ? names[axis].c_str() : "");
   }
   return {.struct_size = sizeof(tenon_port),
@@ -35,7 +37,9 @@ tenon_port describe(const core::Model::Endpoint& endpoint, Keeper& keeper) {
           .dims = keeper.list(std::move(dims)),
           .dim_names = keeper.list(std::move(dim_names)),
           .hint_rank = static_cast<int32_t>(endpoint.hint.size()),
-          .hint_dims = endpoint.hint.data()};
+          .hint_dims = endpoint.hint.data(),
+          .declared_rank = declared ? static_cast<int32_t>(declared->size()) : TENON_UNKNOWN,
+          .declared_dims = declared ? declared->data() : nullptr};
 }
 
 void load(const core::Reader& read, const tenon_options* options, tenon_model** result) {

@@ -25,3 +25,11 @@ set_target_properties(tenon_python PROPERTIES
 # nanobind's own sources are not ours to warn about or to lint.
 target_compile_options(nanobind-static PRIVATE -w)
 set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+# A wheel is a whole installation inside the package's folder, with the module at its top.
+if(SKBUILD)
+  set_target_properties(tenon_python PROPERTIES
+    INSTALL_RPATH $ORIGIN/lib BUILD_WITH_INSTALL_RPATH ON)
+  install(TARGETS tenon_python LIBRARY DESTINATION .)
+  install(DIRECTORY examples/ DESTINATION share/tenon/examples/python PATTERN __pycache__ EXCLUDE)
+endif()

@@ -158,11 +158,21 @@ std::pair<std::string_view, TensorProto> parse_initializer(std::string_view mess
 }
 
 GraphProto parse_graph(std::string_view message, int depth) {
-  enum : uint8_t { node = 1, initializer = 5, input = 11, output = 12, sparse_initializer = 15 };
+  enum : uint8_t {
+    node = 1,
+    name,
+    initializer = 5,
+    doc_string = 10,
+    input,
+    output,
+    sparse_initializer = 15
+  };
   if (depth > most_nesting) unsupported("its graphs nest more than {} deep", most_nesting);
   GraphProto graph;
   for (Fields field(message); field.next();) {
     const uint32_t number = field.number();
+    if (number == name) graph.name = field.bytes();
+    if (number == doc_string) graph.description = field.bytes();
     if (number == node) graph.nodes.push_back(parse_node(field.bytes(), depth));
     if (number == input) graph.inputs.push_back(parse_value_info(field.bytes()));
     if (number == output) graph.outputs.push_back(parse_value_info(field.bytes()));
@@ -204,7 +214,10 @@ ModelProto parse_model(std::string_view message) {
   enum : uint8_t {
     ir_version = 1,
     producer_name,
-    graph = 7,
+    domain = 4,
+    model_version,
+    doc_string,
+    graph,
     opset_import,
     metadata_props = 14,
     functions = 25
@@ -216,6 +229,9 @@ ModelProto parse_model(std::string_view message) {
     const uint32_t number = field.number();
     if (number == ir_version) version = field.integer();
     if (number == producer_name) model.producer = field.bytes();
+    if (number == domain) model.domain = field.bytes();
+    if (number == model_version) model.version = field.integer();
+    if (number == doc_string) model.description = field.bytes();
     if (number == graph) main_graph = field.bytes();
     if (number == opset_import) parse_opset(field.bytes(), model.opsets);
     if (number == metadata_props) model.metadata.push_back(parse_entry(field.bytes()));

@@ -1,6 +1,8 @@
 // The parts of ONNX's messages that the importer uses, as views of the file's bytes.
 #pragma once
 
+#include <tenon/plugin.h>
+
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -20,7 +22,7 @@ struct TensorProto {
 };
 
 struct DimensionProto {
-  int64_t value = 0;
+  int64_t value = TENON_UNKNOWN;
   std::string_view name;
 };
 
@@ -39,6 +41,8 @@ struct ValueInfoProto {
 struct NodeProto;
 
 struct GraphProto {
+  std::string_view name;
+  std::string_view description;
   std::vector<NodeProto> nodes;
   std::vector<std::pair<std::string_view, TensorProto>> initializers;
   std::vector<ValueInfoProto> inputs;
@@ -92,6 +96,9 @@ using StringPair = std::pair<std::string_view, std::string_view>;
 
 struct ModelProto {
   std::string_view producer;
+  std::string_view domain;
+  std::optional<int64_t> version;
+  std::string_view description;
   GraphProto graph;
   Opsets opsets;
   std::map<FunctionKey, FunctionProto> functions;

@@ -38,11 +38,26 @@ Facts input_facts(const TypeProto& type) {
 Port make_port(const ValueInfoProto& declared, const Facts& facts) {
   Port port{std::string(declared.name), std::vector<std::string>(facts.shape.size())};
   const auto& shape = declared.type.shape;
-  if (!shape || shape->size() != facts.shape.size()) return port;
+  if (!shape || shape->size() > TENON_MAX_RANK) return port;
+  if (facts.ranked && shape->size() != facts.shape.size()) return port;
+  port.dim_names.resize(shape->size());
+  port.declared.emplace();
   for (size_t axis = 0; axis < shape->size(); ++axis) {
-    if (!facts.shape[axis].known()) port.dim_names[axis] = (*shape)[axis].name;
+    if (!facts.ranked || !facts.shape[axis].known()) port.dim_names[axis] = (*shape)[axis].name;
+    port.declared->push_back(std::max<int64_t>((*shape)[axis].value, TENON_UNKNOWN));
   }
   return port;
+}
+
+/// The name of the input's dimension that `dim` is certain to equal, or "".
+std::string name_among_inputs(Dim dim, const ImportedModel& imported) {
+  for (size_t input = 0; input < imported.inputs.size(); ++input) {
+    const Shape& shape = imported.graph.inputs[input]->facts.shape;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (shape[axis] == dim) return imported.inputs[input].dim_names[axis];
+    }
+  }
+  return "";
 }
 
 void add_input(const ValueInfoProto& declared, Scope& scope, ImportedModel& imported) {
@@ -59,8 +74,26 @@ void add_input(const ValueInfoProto& declared, Scope& scope, ImportedModel& impo
 
 void add_output(const ValueInfoProto& declared, ValuePtr value, ImportedModel& imported) {
   if (value->facts.container != Container::tensor) refuse_port("output", declared.name, "sequence");
-  imported.outputs.push_back(make_port(declared, value->facts));
+  Port& port = imported.outputs.emplace_back(make_port(declared, value->facts));
+  for (size_t axis = 0; axis < value->facts.shape.size(); ++axis) {
+    std::string& name = port.dim_names[axis];
+    if (name.empty()) name = name_among_inputs(value->facts.shape[axis], imported);
+  }
   imported.graph.outputs.push_back(std::move(value));
+}
+
+/// The author's own properties, and then what the file says of itself.
+void add_metadata(const ModelProto& model, ImportedModel& imported) {
+  for (const auto& [key, value] : model.metadata) imported.metadata.emplace_back(key, value);
+  const auto add_origin = [&](const std::string& key, std::string_view value) {
+    if (!value.empty()) imported.metadata.emplace_back("tenon.origin." + key, value);
+  };
+  add_origin("producer_name", model.producer);
+  add_origin("domain", model.domain);
+  add_origin("version", model.version ? std::to_string(*model.version) : "");
+  add_origin("description", model.description);
+  add_origin("graph_name", model.graph.name);
+  add_origin("graph_description", model.graph.description);
 }
 
 }  // namespace
@@ -72,7 +105,7 @@ ImportedModel read_model(const ModelProto& model, TensorReader& tensors,
   refuse_unsupported_ops(model, options);
 
   ImportedModel imported;
-  for (const auto& [key, value] : model.metadata) imported.metadata.emplace_back(key, value);
+  add_metadata(model, imported);
   for (const ValueInfoProto& input : model.graph.inputs) {
     if (!scope.initializers.contains(input.name)) add_input(input, scope, imported);
   }

@@ -38,11 +38,11 @@ class FieldReader {
   Facts facts(const stored::Type& field);
   Attribute attribute(const stored::Attribute& field);
   Expression expression(const flatbuffers::Vector<const stored::Instruction*>* field);
+  Dims dims(const flatbuffers::Vector<int64_t>* field);
 
  private:
   /// Tables can share a field, so a small section could otherwise ask for any amount of memory.
   void spend(size_t bytes);
-  Dims dims(const flatbuffers::Vector<int64_t>* field);
 
   std::span<const std::byte> file_;
   std::shared_ptr<const MappedFile> mapping_;

@@ -187,9 +187,11 @@ class SectionBuilder {
       const auto dim_names = builder_.CreateVectorOfStrings(port.dim_names);
       const Value* input = hinted != nullptr ? hinted->at(tables.size()).get() : nullptr;
       const bool is_open = input != nullptr && !input->facts.is_static();
-      tables.push_back(
-          stored::CreatePort(builder_, name, dim_names,
-                             is_open ? builder_.CreateVector(to_dims(input->hint.shape)) : 0));
+      const auto declared =
+          port.declared ? builder_.CreateVector(port.declared->data(), port.declared->size()) : 0;
+      tables.push_back(stored::CreatePort(
+          builder_, name, dim_names,
+          is_open ? builder_.CreateVector(to_dims(input->hint.shape)) : 0, declared));
     }
     return tables;
   }

@@ -210,7 +210,8 @@ std::vector<Port> read_ports(const StoredPorts& from, const Values& values, std:
     Port& port =
         ports.emplace_back(Port{fields.text(each->name()), fields.texts(each->dim_names())});
     if (facts.container != Container::tensor) invalid(R"({} "{}" is no tensor)", kind, port.name);
-    port.dim_names.resize(facts.shape.size());
+    if (each->declared() != nullptr) port.declared = fields.dims(each->declared());
+    port.dim_names.resize(std::max(facts.shape.size(), port.declared ? port.declared->size() : 0));
   }
   return ports;
 }

@@ -4,6 +4,7 @@
 #include <nanobind/nanobind.h>
 #include <tenon/tenon.h>
 
+#include <algorithm>
 #include <cstring>
 
 namespace tenon::python {
@@ -106,7 +107,8 @@ inline nb::object report(const tenon_port* port) {
   fields["name"] = report(port->name);
   fields["dtype"] = port->dtype;
   fields["dims"] = report_axes(port->dims, port->rank);
-  fields["dim_names"] = report_axes(port->dim_names, port->rank);
+  fields["dim_names"] = report_axes(port->dim_names, std::max(port->rank, port->declared_rank));
+  fields["declared_dims"] = report_axes(port->declared_dims, port->declared_rank);
   fields["hint_dims"] = report_axes(port->hint_dims, port->hint_rank);
   fields["device"] = report(port->device);
   fields["dlpack_device"] = nb::make_tuple(port->dlpack_type, port->dlpack_id);

@@ -2,6 +2,8 @@
 
 model = tenon.Model("model.onnx", threads=2)
 outputs = tenon.Session(model).run({"x": array})
+
+InferenceSession does the same by the calls of ONNX Runtime.
 """
 
 # This comes first, since it finds the native module for the others.
@@ -12,6 +14,16 @@ from ._callbacks import StepEvent
 from ._errors import Error, Status
 from ._model import Model, Port, Refusal, Step, convert
 from ._native import version
+from ._onnxruntime.descriptions import ModelMetadata, NodeArg
+from ._onnxruntime.options import (
+    ExecutionMode,
+    ExecutionOrder,
+    GraphOptimizationLevel,
+    RunOptions,
+    SessionOptions,
+)
+from ._onnxruntime.providers import get_available_providers, get_device
+from ._onnxruntime.session import InferenceSession
 from ._options import LogLevel, Options, Pool
 from ._plugins import Backend, Kernel, PluginReport, SkippedPlugin, plugins
 from ._session import Session
@@ -22,21 +34,31 @@ __version__ = version()
 __all__ = [
     "Backend",
     "Error",
+    "ExecutionMode",
+    "ExecutionOrder",
+    "GraphOptimizationLevel",
+    "InferenceSession",
     "Kernel",
     "LogLevel",
     "Model",
+    "ModelMetadata",
+    "NodeArg",
     "Options",
     "PluginReport",
     "Pool",
     "Port",
     "Refusal",
+    "RunOptions",
     "Session",
+    "SessionOptions",
     "SkippedPlugin",
     "Status",
     "Step",
     "StepEvent",
     "Tensor",
     "convert",
+    "get_available_providers",
+    "get_device",
     "library_path",
     "parse_onnx_tensor",
     "plugins",

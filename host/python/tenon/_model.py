@@ -2,7 +2,7 @@
 
 import functools
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Unpack
 
 import numpy as np
@@ -13,6 +13,9 @@ from ._options import NativeOptions, Options, PathName
 from ._tensors import DTYPES, HOST, dtype_name
 
 Source = PathName | bytes | bytearray | memoryview
+Shape = tuple[int | str | None, ...]
+
+_ORIGIN = "tenon.origin."
 
 
 @dataclass(frozen=True)
@@ -21,10 +24,12 @@ class Port:
 
     name: str
     dtype: np.dtype[Any] | None
-    shape: tuple[int | str | None, ...] | None
+    shape: Shape | None
     hint_shape: tuple[int, ...] | None
     device: str = ""  # with `resident`, the backend on whose device it stays
     dlpack_device: tuple[int, int] = HOST
+    # What the file states. It may say more than `shape`, but nothing holds a run to it.
+    declared_shape: Shape | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -53,18 +58,21 @@ class Step:
     refusals: tuple[Refusal, ...]
 
 
+def _shape(dims: tuple[int, ...] | None, names: tuple[str, ...]) -> Shape | None:
+    if dims is None:
+        return None
+    return tuple(size if size >= 0 else names[axis] or None for axis, size in enumerate(dims))
+
+
 def _port(fields: dict[str, Any]) -> Port:
-    shape = None
-    if fields["dims"] is not None:
-        axes = zip(fields["dims"], fields["dim_names"], strict=True)
-        shape = tuple(size if size >= 0 else symbol or None for size, symbol in axes)
     return Port(
         name=fields["name"],
         dtype=DTYPES.get(fields["dtype"]),
-        shape=shape,
+        shape=_shape(fields["dims"], fields["dim_names"]),
         hint_shape=fields["hint_dims"],
         device=fields["device"],
         dlpack_device=fields["dlpack_device"],
+        declared_shape=_shape(fields["declared_dims"], fields["dim_names"]),
     )
 
 
@@ -97,7 +105,12 @@ class Model:
         self._native = _native.Model(given, is_path, self._native_options.handle)
         self.inputs = tuple(map(_port, self._native.inputs()))
         self.outputs = tuple(map(_port, self._native.outputs()))
-        self.metadata = dict(self._native.metadata())
+        properties = self._native.metadata()
+        self.metadata = {key: text for key, text in properties if not key.startswith(_ORIGIN)}
+        # What the file says of itself: "producer_name", "graph_name", "version" and so on.
+        self.origin = {
+            key.removeprefix(_ORIGIN): text for key, text in properties if key.startswith(_ORIGIN)
+        }
         self.thread_count = self._native.thread_count()
 
     def __reduce__(self) -> tuple[Any, ...]:

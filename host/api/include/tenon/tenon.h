@@ -133,8 +133,14 @@ typedef struct tenon_port {
   /* Where it lives, as a DLDevice: kDLCPU, kDLCUDA, or kDLExtDev if its handle is no address. */
   int32_t dlpack_type;
   int32_t dlpack_id;
+  /* The shape that the file states. It may say more than `dims`, but nothing holds a run to it.
+   * `dim_names` covers these axes too. */
+  int32_t declared_rank;
+  const int64_t* declared_dims;
 } tenon_port;
 
+/* Keys that start with "tenon.origin." give the file's producer, version, names and descriptions.
+ */
 typedef struct tenon_property {
   size_t struct_size;
   const char* key;

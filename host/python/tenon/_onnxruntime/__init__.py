@@ -1,0 +1,1 @@
+"""The calls that ONNX Runtime's users write, on Tenon's models and sessions."""
