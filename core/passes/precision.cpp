@@ -30,26 +30,13 @@ bool is_norm(const Node& node) {
 bool keeps_range(const Node& node) {
   if (node.is("Mul")) return node.inputs[0] != node.inputs[1];
   if (node.is("Div")) return node.inputs[1]->constant() != nullptr;
-  return node.op->regions || is_one_of(node, {"Add",
-                                              "Sub",
-                                              "Relu",
-                                              "LeakyRelu",
-                                              "PRelu",
-                                              "Clip",
-                                              "Sigmoid",
-                                              "Tanh",
-                                              "HardSigmoid",
-                                              "HardSwish",
-                                              "Swish",
-                                              "Gelu",
-                                              "Softmax",
-                                              "MaxPool",
-                                              "AveragePool",
-                                              "GlobalMaxPool",
-                                              "GlobalAveragePool",
-                                              "ReduceMean",
-                                              "ReduceMax",
-                                              "Resize"});
+  if (is_one_of(node, {"Pool", "Reduce"})) {
+    const std::string& kind = node.attributes.string("kind");
+    return kind == "max" || kind == "min" || kind == "average" || kind == "mean";
+  }
+  return node.op->regions ||
+         is_one_of(node, {"Add", "Sub", "Relu", "LeakyRelu", "PRelu", "Clip", "Sigmoid", "Tanh",
+                          "HardSigmoid", "HardSwish", "Swish", "Gelu", "Softmax", "Resize"});
 }
 
 constexpr double largest_half = 65504;

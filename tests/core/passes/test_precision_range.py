@@ -59,3 +59,21 @@ def test_the_residual_stream_around_attention_is_narrow_and_its_mask_is_not(rng)
     assert relative_error(narrow, run_reference(model, inputs)[0]) < 3e-3
     steps = tenon.Model(model, precision="fp16", backends="reference").steps()
     assert [step.dtype for step in steps if "Add" in step.sources] == ["float16"]
+
+
+@pytest.mark.parametrize(
+    ("op", "attributes", "dtype"),
+    [
+        ("MaxPool", {"kernel_shape": [2, 2]}, "float16"),
+        ("AveragePool", {"kernel_shape": [2, 2]}, "float16"),
+        ("GlobalAveragePool", {}, "float16"),
+        ("ReduceMax", {}, "float16"),
+        ("ReduceSum", {}, "float32"),
+        ("LpPool", {"kernel_shape": [2, 2]}, "float32"),
+    ],
+)
+def test_a_pool_is_narrow_unless_its_result_can_outgrow_its_input(rng, op, attributes, dtype):
+    inputs = {"x": random(rng, (1, 4, 6, 6))}
+    nodes = [node("Conv", "x w", "c"), node(op, "c", **attributes)]
+    model = make_model(nodes, inputs, constants={"w": random(rng, (4, 4, 1, 1))})
+    assert dtypes_of(model, "fp16", "Pool", "Reduce") == [dtype]
