@@ -14,9 +14,16 @@ TENON_FUNCTION Pack<Element, count> read_pack(const Element* first) {
   return *reinterpret_cast<const Pack<Element, count>*>(first);
 }
 
+// The compiler may split a plain store of 16 bytes, but leaves the intrinsic whole.
 template <int count, class Element>
 TENON_FUNCTION void write_pack(Element* first, const Pack<Element, count>& pack) {
-  *reinterpret_cast<Pack<Element, count>*>(first) = pack;
+  if constexpr (sizeof pack == sizeof(uint4)) {
+    uint4 words;
+    memcpy(&words, &pack, sizeof pack);
+    __stwb(reinterpret_cast<uint4*>(first), words);
+  } else {
+    *reinterpret_cast<Pack<Element, count>*>(first) = pack;
+  }
 }
 
 // divisor.hpp derives it.
