@@ -19,6 +19,7 @@ from . import (
     runtimes,
     serving,
     speed,
+    startup,
     workloads,
 )
 from .runtimes import tenon_runner
@@ -34,9 +35,11 @@ TASKS = """tasks:
   all      all of the above
   export   only make and cache the models and the peers' conversions of them
   avx2     only time Tenon capped to AVX2 beside Tenon at its best
+  startup  only time the start of ResNet-50 and BERT-base (or of --models), from a prepared file too
   zoo      only check Tenon against ONNX Runtime on BERT, GPT-2, ViT, Whisper, DETR, SSDLite, Piper
 """
 MEASUREMENTS = ("speed", "peak", "memory", "unseen", "lengths", "serving")
+LONE_TASKS = ("avx2", "startup", "zoo")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -48,7 +51,6 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "--models",
         nargs="+",
-        default=workloads.DEFAULT_NAMES,
         help=f"{', '.join(networks.NAMES)}, minilm_LENGTH, matmul_MxKxN, files or case folders",
     )
     add("--zoo-models", nargs="+", default=zoo_files.NAMES, choices=zoo_files.NAMES, metavar="NAME")
@@ -63,13 +65,16 @@ def parse_arguments() -> argparse.Namespace:
     add("--quick", action="store_true", help="3 rounds, and 20 lengths in place of 500")
     add("--output", type=Path, metavar="DIR", help="for results.md, results.json and speed.svg")
     arguments = parser.parse_args()
-    if unknown := set(arguments.tasks) - {*MEASUREMENTS, "all", "export", "avx2", "zoo"}:
+    if unknown := set(arguments.tasks) - {*MEASUREMENTS, "all", "export", *LONE_TASKS}:
         parser.error(f"no such task: {', '.join(sorted(unknown))}")
-    if {"avx2", "zoo"} & set(arguments.tasks) and len(arguments.tasks) > 1:
-        parser.error("avx2 and zoo go with no other task")
+    if set(LONE_TASKS) & set(arguments.tasks) and len(arguments.tasks) > 1:
+        parser.error(f"{', '.join(LONE_TASKS)} go with no other task")
     counts = [*arguments.threads, *arguments.clients]
     if min(arguments.rounds, arguments.batch, arguments.size, *counts) < 1:
         parser.error("rounds, batch, size, threads and clients must be 1 or more")
+    if arguments.models is None:
+        is_startup = "startup" in arguments.tasks
+        arguments.models = startup.DEFAULT_NAMES if is_startup else workloads.DEFAULT_NAMES
     return arguments
 
 
@@ -127,6 +132,10 @@ def main() -> int:
             workloads.find(name, arguments.batch, arguments.size) for name in arguments.models
         ]
         print(capped.report(chosen, arguments.threads, 3 if arguments.quick else arguments.rounds))
+        return 0
+    if tasks == {"startup"}:
+        rounds = 3 if arguments.quick else arguments.rounds
+        print(startup.report(arguments.models, arguments.threads, rounds))
         return 0
     if tasks == {"zoo"}:
         from .zoo.check import check_all

@@ -65,6 +65,10 @@ MappedFile::MappedFile(const std::string& path) {
   if (start_ == MAP_FAILED) fail_to("map");
 }
 
+void MappedFile::prefer_huge_pages() const {
+  madvise(start_, size_, MADV_HUGEPAGE);
+}
+
 MappedFile::~MappedFile() {
   if (size_ != 0) munmap(start_, size_);
 }

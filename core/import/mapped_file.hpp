@@ -22,6 +22,10 @@ class MappedFile {
   std::string_view bytes() const { return {static_cast<const char*>(start_), size_}; }
   uint64_t stamp() const { return stamp_; }
 
+  /// What is read from the disk then stays in the page cache in huge pages, if the system can, and
+  /// later processes map each with one fault.
+  void prefer_huge_pages() const;
+
  private:
   void* start_ = nullptr;
   size_t size_ = 0;

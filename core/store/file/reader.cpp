@@ -267,6 +267,7 @@ const stored::Model& verified_model(const Memory& section) {
 ImportedModel read_tenon_file(std::span<const std::byte> file,
                               const std::shared_ptr<const MappedFile>& mapping,
                               const ImportOptions& options, Workspace& workspace) {
+  if (mapping) mapping->prefer_huge_pages();
   // The copy is aligned, wherever the caller's bytes lie.
   const std::span<const uint8_t> buffer = locate_buffer(file, read_header(file).graph);
   const Memory section(buffer.size());

@@ -1,0 +1,103 @@
+"""Times start-up in fresh processes: the load and the first run, less a steady run.
+
+Files are in the page cache, and the runtime's package is imported before the clock starts.
+"""
+
+import dataclasses
+import multiprocessing
+import shutil
+import statistics
+import tempfile
+import time
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+import tenon
+
+from . import workloads
+from .runtimes import runner_class, tenon_runner
+from .timing import seconds_of
+from .workloads import Array, Workload
+from .zoo import files as zoo_files
+
+DEFAULT_NAMES = ("resnet50", "bert")
+BERT_TOKENS = 32
+STEADY_RUNS = 3
+# For the norm of the difference over the norm of ONNX Runtime's output.
+TOLERANCE = 1e-4
+PEER = "ONNX Runtime"
+PREPARED = "Tenon, prepared"
+
+
+def find(name: str) -> Workload:
+    """BERT-base, or any other workload."""
+    if name != "bert":
+        return workloads.find(name)
+    inputs = workloads.tokens(BERT_TOKENS)
+    del inputs["token_type_ids"]
+    found = workloads.find(str(zoo_files.model_file("bert-torchscript")))
+    return dataclasses.replace(found, name=f"bert_{BERT_TOKENS}", inputs=inputs)
+
+
+def _start(
+    runtime: str, workload: Workload, threads: int, options: tenon.Options
+) -> tuple[float, list[Array]]:
+    tenon_runner.Runner.options = options
+    load = runner_class(runtime)
+    start = time.perf_counter()
+    runner = load(workload, threads)
+    runner.run()
+    first = time.perf_counter() - start
+    steady = statistics.median(seconds_of(runner.run) for _ in range(STEADY_RUNS))
+    return first - steady, [np.array(output) for output in runner.outputs()]
+
+
+def _contenders(workload: Workload, threads: int, folder: Path) -> dict[str, tuple[str, Path]]:
+    prepared = folder / "prepared.tenon"
+    shapes = {name: array.shape for name, array in workload.inputs.items() if array.ndim}
+    options: tenon.Options = {**tenon_runner.Runner.options, "threads": threads, "shape": shapes}
+    tenon.convert(workload.model, prepared, prepare=True, **options)
+    return {
+        PEER: ("onnxruntime", workload.model),
+        "Tenon, .onnx": ("tenon", workload.model),
+        "Tenon, a copy of prepared": ("tenon", shutil.copyfile(prepared, folder / "copy.tenon")),
+        PREPARED: ("tenon", prepared),
+    }
+
+
+def measure(workload: Workload, threads: int, rounds: int) -> dict[str, float]:
+    """Each contender's median, in milliseconds. A wrong answer is an error."""
+    times: dict[str, list[float]] = {}
+    expected: list[Array] = []
+    with tempfile.TemporaryDirectory() as folder:
+        contenders = _contenders(workload, threads, Path(folder))
+        for title, (runtime, path) in list(contenders.items()) * rounds:
+            job = dataclasses.replace(workload, model=path)
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                options = tenon_runner.Runner.options
+                seconds, outputs = pool.submit(_start, runtime, job, threads, options).result()
+            expected = expected or outputs
+            for got, wanted in zip(outputs, expected, strict=True):
+                wide = wanted.astype(np.float64)
+                if not np.linalg.norm(got - wide) <= TOLERANCE * np.linalg.norm(wide):
+                    raise SystemExit(f"{workload.name}: the outputs of {title} are wrong")
+            times.setdefault(title, []).append(seconds)
+    return {title: statistics.median(samples) * 1e3 for title, samples in times.items()}
+
+
+def report(names: Sequence[str], thread_counts: Sequence[int], rounds: int) -> str:
+    lines: list[str] = []
+    for workload in map(find, names):
+        for threads in thread_counts:
+            row = measure(workload, threads, rounds)
+            if not lines:
+                titles = " | ".join(f"{title}, ms" for title in row)
+                lines.append(f"| Model | Threads | {titles} | Prepared over {PEER} |")
+                lines.append("| --- |" + " --: |" * (len(row) + 2))
+            figures = " | ".join(f"{milliseconds:.1f}" for milliseconds in row.values())
+            share = row[PREPARED] / row[PEER]
+            lines.append(f"| {workload.name} | {threads} | {figures} | {share:.2f} |")
+    return "\n".join(lines)
