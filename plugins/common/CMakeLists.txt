@@ -5,6 +5,8 @@ list(FILTER sources EXCLUDE REGEX "/common/gpu/")
 add_library(tenon_common STATIC ${sources})
 target_include_directories(tenon_common PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
 target_link_libraries(tenon_common PUBLIC Tenon::sdk hwy::hwy)
+# highway_targets.cpp leaves libhwy unused where it can.
+target_link_options(tenon_common INTERFACE LINKER:--as-needed)
 # Each target is one more compilation of every kernel, and these two would add no speed.
 target_compile_definitions(tenon_common PUBLIC "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL)")
 tenon_compile_by_folder(tenon_common)
