@@ -4,6 +4,7 @@
 #include <bit>
 #include <unordered_map>
 
+#include "core/graph/quantisation.hpp"
 #include "core/ops/op.hpp"
 #include "core/store/checksum.hpp"
 
@@ -23,6 +24,11 @@ class Spelling {
     add_list(node.expression);
     add_list(node.inputs);
     add_list(node.outputs);
+    add(node.quantised != nullptr);
+    if (node.quantised) {
+      add_list(node.quantised->inputs);
+      add(node.quantised->output);
+    }
     add(node.bodies.size());
     for (const Graph& body : node.bodies) add_list(body.nodes);
   }
@@ -52,6 +58,15 @@ class Spelling {
     add(instruction.dtype);
     add_list(instruction.arguments);
     add(std::bit_cast<uint64_t>(instruction.immediate));
+  }
+
+  void add(const std::optional<Quantisation>& quantisation) {
+    add(quantisation.has_value());
+    if (!quantisation) return;
+    add(quantisation->scales);
+    add(quantisation->zero_points);
+    add(quantisation->axis);
+    add(quantisation->block_size);
   }
 
   /// A value that appears again is only its number, which also tells how parts are connected.

@@ -142,6 +142,8 @@ class SectionBuilder {
   }
 
   Offset<stored::Node> add_node(const Node& node) {
+    if (node.quantised)
+      unsupported("{}: its quantisation must be nodes to be saved", node.describe());
     Indices inputs = indices_of(node.inputs);
     std::vector<Offset<stored::Graph>> bodies;
     for (const Graph& body : node.bodies) {

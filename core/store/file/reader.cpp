@@ -223,7 +223,11 @@ void read_inputs(const stored::Model& from, FieldReader& fields, const ImportOpt
   std::set<std::string_view> names;
   std::map<std::string, Dims> hints;
   for (const stored::Port* port : *from.inputs()) {
-    const std::string& name = model.inputs[names.size()].name;
+    const size_t index = names.size();
+    const std::string& name = model.inputs[index].name;
+    if (model.inputs[index].dim_names.size() != model.graph.inputs[index]->facts.shape.size()) {
+      invalid(R"(input "{}" is declared with more axes than it has)", name);
+    }
     if (!names.insert(name).second) invalid(R"(input "{}" is declared twice)", name);
     if (port->hint() == nullptr) continue;
     hints[name] = fields.list(port->hint());

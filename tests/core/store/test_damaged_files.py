@@ -137,6 +137,7 @@ EDITS = [
     ("names 2 inputs but has 3", lambda t: t["inputs"].pop()),
     ("declared twice", lambda t: t["inputs"][1].update(name="x")),
     ("which must be", lambda t: t["inputs"][0].update(hint=[1, 5])),
+    ("more axes than it has", lambda t: t["inputs"][0].update(declared=[1, 2, 3])),
     ("no outputs", lambda t: t["graph"].update(outputs=[])),
 ]
 

@@ -95,7 +95,7 @@ def test_a_custom_op_needs_its_plugin(tmp_path):
     threshold = onnx.helper.make_node("Threshold", ["x"], ["y"], domain="com.example", level=1.5)
     path = convert(make_model([threshold], {"x": X}), tmp_path, plugin_dir=EXAMPLES)
     assert_close(Loaded(path, plugin_dir=EXAMPLES).run({"x": X}), [np.where(X > 1.5, X, 0)])
-    with pytest.raises(tenon.Error, match="com.example::Threshold, which needs its plugin"):
+    with pytest.raises(tenon.Error, match=r"com\.example::Threshold, which needs its plugin"):
         tenon.Model(path)
 
 
