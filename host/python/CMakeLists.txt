@@ -1,5 +1,14 @@
 # The package's native module. It is built for the Python on PATH, or Python_EXECUTABLE, if that has
 # nanobind; nothing else in Tenon needs Python.
+if(NOT "${Python_EXECUTABLE}" STREQUAL "${TENON_CONFIGURED_PYTHON}")
+  # FindPython would keep the headers of the Python that this folder had before.
+  get_directory_property(remembered CACHE_VARIABLES)
+  list(FILTER remembered INCLUDE REGEX "^(_Python_|NB_SUFFIX|nanobind_DIR)")
+  foreach(variable IN LISTS remembered)
+    unset(${variable} CACHE)
+  endforeach()
+  set(TENON_CONFIGURED_PYTHON "${Python_EXECUTABLE}" CACHE INTERNAL "")
+endif()
 set(Python_FIND_UNVERSIONED_NAMES FIRST)
 find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module)
 if(Python_FOUND)
@@ -14,8 +23,6 @@ if(NOT nanobind_folder)
   message(STATUS "The Python module is not built: ${absent}")
   return()
 endif()
-# Not the one that another Python had when this folder was last configured.
-unset(nanobind_DIR CACHE)
 find_package(nanobind CONFIG REQUIRED PATHS ${nanobind_folder} NO_DEFAULT_PATH)
 
 nanobind_add_module(tenon_python NB_DOMAIN tenon NB_SUPPRESS_WARNINGS native/module.cpp)

@@ -79,7 +79,9 @@ def test_pip_installs_a_git_url_into_a_clean_environment(tmp_path):
     venv.create(tmp_path, with_pip=True)
     settings = shlex.join(settings_of_the_build())
     head = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=CHECKOUT, text=True).strip()
-    shell(f"pip install git+{CHECKOUT.as_uri()}@{head} {settings}", tmp_path, tmp_path)
+    caches = os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache")  # has ccache's
+    install = f"pip install git+{CHECKOUT.as_uri()}@{head} {settings}"
+    shell(install, tmp_path, tmp_path, XDG_CACHE_HOME=caches)
     assert tenon.version() in shell("tenon --version", tmp_path, tmp_path)
     shell("pip install onnxruntime", tmp_path, tmp_path)
     check_beside(["tenon", "onnxruntime"], tmp_path)
