@@ -64,6 +64,6 @@ build() {
 
 use_test_environment() {
   install_packages "${build_packages[@]}" doctest-dev ocl-icd-opencl-dev pocl-opencl-icd oclgrind
-  install_packages ccache dpkg-dev file pkgconf
+  install_packages ccache clang-19 dpkg-dev file pkgconf
   use_environment test "$root/tests/requirements.txt"
 }

@@ -22,7 +22,9 @@ def installed(tmp_path_factory: pytest.TempPathFactory) -> Path:
     from support.programs import BUILD
 
     first = tmp_path_factory.mktemp("installed") / "first"
-    subprocess.run(["cmake", "--install", BUILD, "--prefix", first], check=True)
+    subprocess.run(
+        ["cmake", "--install", BUILD, "--prefix", first], check=True, stdout=subprocess.DEVNULL
+    )
     return first.rename(first.with_name("prefix"))
 
 

@@ -1,6 +1,7 @@
 // The C API's sessions.
 #include "core/runtime/session.hpp"
 
+#include "core/registry/plugin.hpp"
 #include "host/api/boundary.hpp"
 #include "host/api/trace/trace.hpp"
 
@@ -83,7 +84,8 @@ tenon_status tenon_session_set_device_input(tenon_session* session, const char* 
                                             const tenon_tensor* tensor) {
   return api::guard([&] {
     api::required(session, "session")
-        .session.set_device_input(&api::required(name, "name"), api::required(tensor, "tensor"));
+        .session.set_device_input(&api::required(name, "name"),
+                                  core::read_struct(&api::required(tensor, "tensor")));
   });
 }
 
