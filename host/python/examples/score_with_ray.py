@@ -54,7 +54,9 @@ def main() -> None:
     # A session that is made from bytes takes them along when it is pickled.
     session = tenon.InferenceSession(arguments.model.read_bytes(), threads=arguments.threads)
     ray.init(address=arguments.address)
-    ray.data.read_parquet(arguments.data).map_batches(
+    rows = ray.data.read_parquet(arguments.data)
+    # Ray reads small files into one block, which would all go to one worker.
+    rows.repartition(target_num_rows_per_block=arguments.batch).map_batches(
         Scorer,
         fn_constructor_args=[session],
         batch_size=arguments.batch,
