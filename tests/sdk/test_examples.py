@@ -77,23 +77,24 @@ def test_the_plugin_in_c(examples, rng):
 
 
 @pytest.mark.parametrize(
-    ("attributes", "is_taken"),
+    ("k", "attributes", "is_taken"),
     [
-        ({"axis": 1}, True),
-        ({"axis": -1, "keepdims": 0}, True),
-        ({"axis": 0}, False),
-        ({"axis": 1, "select_last_index": 1}, False),
+        (1, {}, True),
+        (32, {"axis": 1}, True),
+        (33, {}, False),
+        (5, {"axis": 0}, False),
+        (5, {"largest": 0}, False),
     ],
 )
-def test_the_kernel_for_a_built_in_op(examples, rng, attributes, is_taken):
+def test_the_kernel_for_a_built_in_op(examples, rng, k, attributes, is_taken):
     x = np.round(random(rng, (90, 333)))
     x[1] = -np.inf
     x[2, [7, 100]] = np.nan
-    model = make_model([node("ArgMax", "x", **attributes)], {"x": x})
-    options = {"plugin_dir": examples, "backends": "arg_max"}
-    ran_it = backends_of(check_against_reference(model, {"x": x}, **options), "ArgReduce")
-    assert (ran_it == {"arg_max"}) == is_taken
-    check_against_onnxruntime(model, {"x": np.nan_to_num(x)}, **options)
+    nodes = [node("TopK", "x k", "values positions", **attributes)]
+    model = make_model(nodes, {"x": x}, constants={"k": np.array([k])})
+    steps = check_against_reference(model, {"x": x}, plugin_dir=examples)
+    assert (backends_of(steps, "TopK") == {"top_k"}) == is_taken
+    check_against_onnxruntime(model, {"x": np.nan_to_num(x)}, plugin_dir=examples)
 
 
 def test_the_device_backend(examples, rng):
