@@ -9,6 +9,7 @@
 
 #include "core/graph/own_format.hpp"
 #include "core/registry/custom_op.hpp"
+#include "core/registry/layer.hpp"
 
 namespace tenon::core {
 namespace {
@@ -155,7 +156,9 @@ void register_plugin(PluginEntry* entry, Plugin& plugin) {
       .host_data = &registration,
       .extension = host_extension};
   tenon_error error{};
-  const tenon_status status = entry(&table, &error);
+  PluginLayer* const layer = plugin_layer;
+  const tenon_status status =
+      layer ? layer(plugin.path.c_str(), entry, &table, &error) : entry(&table, &error);
   require(registration.status == TENON_OK, "{}", message_of(registration.error));
   require(status == TENON_OK, "its entry point failed: {}", message_of(error));
   require(!plugin.name.empty(), "its entry point did not call declare");

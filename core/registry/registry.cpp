@@ -98,6 +98,8 @@ const Backend* Registry::find_backend(std::string_view name) const {
 }
 
 const Op* Registry::find_op(std::string_view name) const {
+  // No ONNX op can say all that this one can.
+  if (name == "ai.tenon::ScaledAttention") return find_builtin_op("ScaledAttention");
   for (const Plugin* plugin : plugins_) {
     for (const Op& op : plugin->ops) {
       if (op.name == name) return &op;

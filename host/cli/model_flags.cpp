@@ -1,8 +1,6 @@
 // The flags that say how a model is loaded. The library checks their values.
 #include "cli/model_flags.hpp"
 
-#include <unistd.h>
-
 #include <cstdio>
 #include <cstdlib>
 
@@ -26,12 +24,7 @@ std::optional<std::string> default_cache_dir() {
 
 /// A bar on a terminal, and otherwise one line at the end.
 void show_tuning(size_t done, size_t total) {
-  constexpr size_t width = 30;
-  if (isatty(STDERR_FILENO) != 0) {
-    const std::string bar(width * done / total, '#');
-    std::fprintf(stderr, "\rtuning [%-*s] %zu/%zu%s", int{width}, bar.c_str(), done, total,
-                 done == total ? "\n" : "");
-  } else if (done == total) {
+  if (!show_progress("tuning", done, total) && done == total) {
     std::fprintf(stderr, "tenon: tuned %zu steps\n", total);
   }
 }

@@ -2,6 +2,7 @@
 #include "cli/output.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -20,6 +21,15 @@ void notice(std::string_view message) {
   for (const std::string_view line : split(message, '\n')) lines.push_back(printable(line));
   // Unlike fmt::print, this does not throw when stderr is closed.
   std::fprintf(stderr, "tenon: %s\n", join(lines, "\n").c_str());
+}
+
+bool show_progress(std::string_view activity, size_t done, size_t total) {
+  constexpr size_t width = 30;
+  if (isatty(STDERR_FILENO) == 0) return false;
+  const std::string bar(width * done / total, '#');
+  const std::string line = fmt::format("{} [{:<{}}] {}/{}", activity, bar, width, done, total);
+  std::fprintf(stderr, "\r%s%s", line.c_str(), done == total ? "\n" : "");
+  return true;
 }
 
 Table::Table(std::vector<std::string> headings) : widths_(headings.size()) {

@@ -17,6 +17,9 @@ void print_json(const Json& json);
 /// Prints "tenon: message" to stderr.
 void notice(std::string_view message);
 
+/// Draws a bar if stderr is a terminal, and returns whether it is.
+bool show_progress(std::string_view activity, size_t done, size_t total);
+
 class Table {
  public:
   /// A heading that starts with '>' has its column aligned to the right.

@@ -11,6 +11,8 @@ Command verify_command();
 Command explain_command();
 Command diff_command();
 Command plugins_command();
+Command check_plugin_command();
+Command check_plugin_command();
 Command convert_command();
 Command new_plugin_command();
 

@@ -57,6 +57,11 @@ void Array::set(size_t index, Number value) {
   });
 }
 
+bool Array::operator==(const Array& other) const {
+  return dtype_ == other.dtype_ && dims_ == other.dims_ &&
+         (bytes_.empty() || std::memcmp(bytes_.data(), other.bytes_.data(), bytes_.size()) == 0);
+}
+
 Array Array::converted(tenon_dtype dtype) const {
   Array result(dtype, dims_);
   for (size_t i = 0, end = count(); i < end; ++i) result.set(i, get(i));
