@@ -35,3 +35,5 @@ if(TARGET tenon_cuda)
   set_target_properties(tenon_stub_cuda PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-plugins/stub-driver)
 endif()
+tenon_add_plugin(flawed OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-plugins/flawed
+  SOURCES host/cli/check/flawed_plugin.cpp)

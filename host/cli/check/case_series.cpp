@@ -6,11 +6,18 @@
 namespace tenon::cli {
 
 CaseSeries::CaseSeries(const WatchedCreator& creator, const CheckSettings& settings)
-    : creator_(&creator), settings_(&settings), generators_(generators_for(creator.op)) {}
+    : creator_(&creator),
+      settings_(&settings),
+      generators_(creator.partition.supports ? partition_generators()
+                                             : generators_for(creator.op)) {}
 
 /// An op that stands for many gets more: by default, two for each generator.
 size_t CaseSeries::wanted() const {
   return std::max(settings_->count, settings_->count * generators_.size() / 12);
+}
+
+size_t CaseSeries::most_tries() const {
+  return std::max<size_t>({200, 12 * settings_->count, 2 * wanted()});
 }
 
 bool CaseSeries::has_oracle() const {

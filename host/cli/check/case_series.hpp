@@ -16,6 +16,8 @@ class CaseSeries {
 
   /// How many of the odd cases should reach the kernel.
   size_t wanted() const;
+  /// How many may be tried for that.
+  size_t most_tries() const;
   /// False for a plugin's own op, whose cases expect nothing.
   bool has_oracle() const;
 

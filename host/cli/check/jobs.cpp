@@ -121,8 +121,7 @@ void examine_series(const CaseSeries& series, Examiner& examiner, const Tell& te
     return test && examiner.examine(*test, [&](TestCase& drawn) { return series.complete(drawn); });
   };
   size_t reached = 0;
-  const size_t most_tries = std::max<size_t>(12 * series.wanted(), 300);
-  for (size_t i = 0; i < most_tries && reached < series.wanted(); ++i) {
+  for (size_t i = 0; i < series.most_tries() && reached < series.wanted(); ++i) {
     reached += reaches(CaseSeries::first_odd_case + i) ? 1 : 0;
   }
   for (size_t number = 0; number < CaseSeries::first_odd_case; ++number) {

@@ -16,7 +16,8 @@ class StepTimer {
     session_.set_callbacks(nullptr, [this, steps = model.steps()](const tenon_step_event& event) {
       const std::string_view op = event.op;
       const std::string_view sources = steps[event.step]->sources;
-      if (op != "Upload" && op != "Download" && sources != "Convert") sum_ += event.seconds;
+      if (op != "Upload" && op != "Download" && op != "Convert" && sources != "Convert")
+        sum_ += event.seconds;
       return Session::Next::proceed;
     });
   }

@@ -82,19 +82,20 @@ bool Trial::run(TestCase& test, const Complete& complete) {
 }
 
 /// From the second pass on, each data set meets a state that was made before other shapes ran.
-void Trial::run_in_turn(const Model& model, const TestCase& test, Placement placement,
+void Trial::run_in_turn(const Model& model, TestCase& test, Placement placement,
                         const std::string& how) {
   Session session(model);
   // With a callback the host records nothing for replay, so the layer may copy and wait in `run`.
   session.set_callbacks(nullptr, [](const tenon_step_event&) { return Session::Next::proceed; });
   watch().placement = placement;
-  for (const DataSet& data : test.data_sets) {
+  for (DataSet& data : test.data_sets) {
     announce_("in " + data.name + how);
     worst_error_ = std::max(worst_error_, check_data_set(session, data, test.tolerance));
+    if (data.accepted.empty()) data.accepted = read_outputs(session);
   }
 }
 
-void Trial::run_strided(const TestCase& test) {
+void Trial::run_strided(TestCase& test) {
   Regime regime = guarded_;
   regime.is_strided = true;
   const std::string how = ", with strided inputs";
@@ -102,7 +103,7 @@ void Trial::run_strided(const TestCase& test) {
 }
 
 /// Each candidate gets the first few cases that list it.
-void Trial::run_candidates(const TestCase& test) {
+void Trial::run_candidates(TestCase& test) {
   std::vector<std::string> names;
   for (const WatchedCreator& creator : watch().creators) {
     names.insert(names.end(), creator.tally->candidates.begin(), creator.tally->candidates.end());

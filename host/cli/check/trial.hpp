@@ -35,10 +35,9 @@ class Trial {
 
  private:
   Model load(const Regime& regime, const TestCase& test, const std::string& how) const;
-  void run_in_turn(const Model& model, const TestCase& test, Placement placement,
-                   const std::string& how);
-  void run_strided(const TestCase& test);
-  void run_candidates(const TestCase& test);
+  void run_in_turn(const Model& model, TestCase& test, Placement placement, const std::string& how);
+  void run_strided(TestCase& test);
+  void run_candidates(TestCase& test);
   void run_concurrently(const TestCase& test) const;
 
   Regime guarded_;

@@ -31,6 +31,9 @@ class Array {
   /// For an integer dtype, rounds and saturates.
   void set(size_t index, Number value);
 
+  /// The same dtype, shape and bits.
+  bool operator==(const Array& other) const;
+
   Array converted(tenon_dtype dtype) const;
   /// "float32 1x10"
   std::string type_text() const;

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
 #include "cli/data/files.hpp"
 #include "cli/data/onnx_writer.hpp"
@@ -96,8 +95,7 @@ double check_output(const Array& actual, const Array& expected, const Tolerance&
   if (actual.type_text() != expected.type_text()) {
     bad_input("is {}, but {} was expected", actual.type_text(), expected.type_text());
   }
-  const size_t size = expected.bytes().size();
-  if (size == 0 || std::memcmp(actual.bytes().data(), expected.bytes().data(), size) == 0) return 0;
+  if (actual == expected) return 0;
   // A large index or count that is nearly right is wrong.
   const bool is_float = sdk::is_float(expected.dtype());
   const double relative = is_float ? tolerance.relative : 0;
@@ -125,9 +123,10 @@ double check_output(const Array& actual, const Array& expected, const Tolerance&
   return static_cast<double>(worst);
 }
 
-double check_outputs(Session& session, std::span<const Array> expected,
-                     const Tolerance& tolerance) {
+double check_outputs(Session& session, const DataSet& data, const Tolerance& tolerance) {
+  const std::vector<Array>& expected = data.outputs;
   const std::vector<Array> outputs = read_outputs(session);
+  if (outputs == data.accepted) return 0;
   if (outputs.size() != expected.size()) {
     bad_input("the model has {} outputs, but {} were given", outputs.size(), expected.size());
   }
@@ -218,8 +217,7 @@ double check_data_set(Session& session, const DataSet& data, const Tolerance& to
   if (data.expect == DataSet::Expect::refusal) {
     bad_input("the inputs are invalid and must be refused, but the run succeeded");
   }
-  return data.expect == DataSet::Expect::outputs ? check_outputs(session, data.outputs, tolerance)
-                                                 : 0;
+  return data.expect == DataSet::Expect::outputs ? check_outputs(session, data, tolerance) : 0;
 }
 
 }  // namespace tenon::cli

@@ -23,6 +23,8 @@ struct DataSet {
   std::vector<Array> inputs;
   std::vector<Array> outputs;
   Expect expect = Expect::outputs;
+  /// Results that have passed before, so that the same bits need not be judged again.
+  std::vector<Array> accepted;
 };
 
 /// "test_data_set_3"

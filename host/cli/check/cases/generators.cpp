@@ -13,22 +13,33 @@ void guess_operands(Draft& draft, const std::string& op) {
   draft.outputs = {draft.node(op, inputs)};
 }
 
+Generators all_generators() {
+  Generators all;
+  add_network_generators(all);
+  add_pointwise_generators(all);
+  add_movement_generators(all);
+  add_window_generators(all);
+  add_product_generators(all);
+  add_reduction_generators(all);
+  add_indexing_generators(all);
+  add_sampling_generators(all);
+  add_series_generators(all);
+  return all;
+}
+
 }  // namespace
 
 Generators generators_for(const std::string& op) {
-  Generators found;
-  add_pointwise_generators(found);
-  add_movement_generators(found);
-  add_window_generators(found);
-  add_product_generators(found);
-  add_reduction_generators(found);
-  add_indexing_generators(found);
-  add_sampling_generators(found);
-  add_series_generators(found);
-  add_network_generators(found);
+  Generators found = all_generators();
   std::erase_if(found,
                 [&](const Generator& each) { return each.op != op && each.primitive != op; });
   if (found.empty()) found.push_back({op, "", guess_operands});
+  return found;
+}
+
+Generators partition_generators() {
+  Generators found = all_generators();
+  for (int repeat = 0; repeat < 4; ++repeat) add_network_generators(found);
   return found;
 }
 

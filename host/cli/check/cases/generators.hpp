@@ -19,6 +19,9 @@ using Generators = std::vector<Generator>;
 /// Those for a kernel's op, the most typical first. An op that has none gets one that guesses.
 Generators generators_for(const std::string& op);
 
+/// For a creator that takes any op as part of a partition: whole blocks, and each op alone.
+Generators partition_generators();
+
 /// Each file's list.
 void add_pointwise_generators(Generators& all);
 void add_movement_generators(Generators& all);

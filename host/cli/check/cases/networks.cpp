@@ -40,6 +40,11 @@ class Block {
   }
 
   Features linear(const Features& x, int64_t width) {
+    if (!draft_->chance(0.5)) {
+      const Values operands = {x.value, draft_->weights(dtype_, {width, x.width}, x.width),
+                               draft_->weights(dtype_, {width})};
+      return inner(draft_->node("Gemm", operands, {{"transB", 1}}), width);
+    }
     const Value product =
         draft_->node("MatMul", {x.value, draft_->weights(dtype_, {x.width, width}, x.width)});
     if (draft_->chance(0.2)) return inner(product, width);

@@ -181,7 +181,8 @@ class GuardedCall {
 /// The positions in memory of the elements whose bytes are all `filler`.
 std::vector<size_t> find_filled(const Copy& output, std::byte filler) {
   std::vector<size_t> found;
-  if (output.bytes.empty()) return found;
+  // A format of the plugin's own may have gaps.
+  if (output.bytes.empty() || own_formats().contains(output.tensor.format)) return found;
   const Bytes filled(element_size(output.tensor), filler);
   const std::byte* bytes = output.bytes.data();
   for (size_t at = 0, end = output.bytes.size(), size = filled.size(); at < end; at += size) {

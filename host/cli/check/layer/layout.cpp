@@ -8,9 +8,18 @@
 
 namespace tenon::cli {
 
+std::map<tenon_format, tenon_format_definition>& own_formats() {
+  static std::map<tenon_format, tenon_format_definition> formats;
+  return formats;
+}
+
 Footprint::Footprint(const tenon_tensor& raw) {
   const Tensor tensor(raw);
   if (tensor.count() == 0) return;
+  if (const auto own = own_formats().find(raw.format); own != own_formats().end()) {
+    size = own->second.byte_size(own->second.user_data, raw.dtype, raw.rank, raw.dims);
+    return;
+  }
   int64_t lowest = 0;
   int64_t highest = tensor.is_dense() ? sdk::stored_count(tensor.dims(), tensor.format()) - 1 : 0;
   for (size_t axis = 0; axis < tensor.rank() && !tensor.is_dense(); ++axis) {

@@ -1,9 +1,16 @@
 // Where a tensor's elements lie in memory, and other ways to lay them out.
 #pragma once
 
+#include <tenon/ext/format.h>
+
+#include <map>
+
 #include "cli/check/layer/space.hpp"
 
 namespace tenon::cli {
+
+/// Those that the plugin under check has defined. Only their sizes are known.
+std::map<tenon_format, tenon_format_definition>& own_formats();
 
 /// The bytes from a tensor's lowest element to its highest.
 struct Footprint {

@@ -5,6 +5,8 @@
 
 #include <filesystem>
 
+#include "cli/check/layer/layout.hpp"
+
 namespace tenon::cli {
 namespace {
 
@@ -44,6 +46,22 @@ struct Registrar : tenon_host {
     return host->add_creator(host, backend_name, &wrapper);
   }
 
+  static tenon_status note_format(const tenon_host* shown, const char* backend,
+                                  const tenon_format_definition* given, tenon_format* format) {
+    const tenon_host* host = real_host(shown);
+    const void* table = host->extension(host, TENON_EXTENSION_FORMAT);
+    const tenon_status status =
+        static_cast<const tenon_formats*>(table)->add(host, backend, given, format);
+    if (status == TENON_OK) own_formats()[*format] = of_this_revision(*given);
+    return status;
+  }
+
+  static const void* find_extension(const tenon_host* shown, const char* name) {
+    static constexpr tenon_formats formats{sizeof formats, note_format};
+    if (std::string_view(name) == TENON_EXTENSION_FORMAT) return &formats;
+    return real_host(shown)->extension(real_host(shown), name);
+  }
+
   const tenon_host* host;
 };
 
@@ -54,6 +72,7 @@ tenon_status enter_plugin(const char* path, decltype(tenon_plugin_entry)* entry,
   Registrar registrar{*host, host};
   registrar.add_backend = Registrar::note_backend;
   registrar.add_creator = Registrar::note_creator;
+  registrar.extension = Registrar::find_extension;
   return entry(&registrar, error);
 }
 

@@ -4,6 +4,7 @@
 // its model was loaded under a Regime.
 #pragma once
 
+#include <tenon/ext/partition.h>
 #include <tenon/ext/subgraph.h>
 #include <tenon/ext/tune.h>
 
@@ -57,7 +58,9 @@ struct WatchedCreator {
   std::string name;
   std::string op;
   tenon_creator abi;
-  tenon_subgraph subgraph;  // as the host sees it
+  /// These two are as the host sees them.
+  tenon_subgraph subgraph;
+  tenon_partition partition;
   std::optional<Tally> tally{std::in_place};
   std::string refusal;  // its latest reason for declining
 };

@@ -36,24 +36,30 @@ bool steps_aside(const WatchedCreator& creator) {
   return creator.op == pinned->op || !is_needed;
 }
 
+/// Puts a question to a creator unless it steps aside, and notes why a pinned one declines.
+template <class Question>
+tenon_status ask(WatchedCreator& creator, tenon_error* error, Question question) {
+  if (steps_aside(creator)) {
+    return tenon_fail(error, TENON_ERROR_UNSUPPORTED, "another kernel is being checked");
+  }
+  const tenon_status status = question();
+  if (status != TENON_OK && watch().regime.pinned == &creator) {
+    creator.refusal.assign(error->message, strnlen(error->message, sizeof error->message));
+  }
+  return status;
+}
+
 tenon_status wrapped_accept(void* user_data, const tenon_node* node,
                             const tenon_environment* environment, tenon_offer* offer,
                             tenon_error* error) {
   WatchedCreator& creator = creator_of(user_data);
-  if (steps_aside(creator)) {
-    return tenon_fail(error, TENON_ERROR_UNSUPPORTED, "another kernel is being checked");
-  }
   const tenon_creator& abi = creator.abi;
-  const tenon_status status =
-      abi.accept ? abi.accept(abi.user_data, node, environment, offer, error) : TENON_OK;
+  const tenon_status status = ask(creator, error, [&] {
+    return abi.accept ? abi.accept(abi.user_data, node, environment, offer, error) : TENON_OK;
+  });
+  // A subgraph is taken only if it costs less than its parts.
   const WatchedCreator* pinned = watch().regime.pinned;
-  if (pinned == nullptr) return status;
-  if (status != TENON_OK) {
-    creator.refusal.assign(error->message, strnlen(error->message, sizeof error->message));
-  } else if (offer->cost >= 0) {
-    // A subgraph is taken only if it costs less than its parts.
-    offer->cost = pinned == &creator ? 0 : offer->cost + 1;
-  }
+  if (pinned != nullptr && offer->cost >= 0) offer->cost = pinned == &creator ? 0 : offer->cost + 1;
   return status;
 }
 
@@ -242,10 +248,21 @@ tenon_status wrapped_find(void* user_data, const tenon_graph* graph, tenon_error
       .find(abi.user_data, graph, error);
 }
 
+tenon_status wrapped_supports(void* user_data, const tenon_node* node,
+                              const tenon_environment* environment, tenon_error* error) {
+  WatchedCreator& creator = creator_of(user_data);
+  const auto table = extension_of<tenon_partition>(creator.abi, TENON_EXTENSION_PARTITION);
+  return ask(creator, error,
+             [&] { return table.supports(creator.abi.user_data, node, environment, error); });
+}
+
 /// The host gets no tuning table, since the layer names the candidates itself.
 const void* wrapped_extension(void* user_data, const char* name) {
-  const tenon_subgraph& table = creator_of(user_data).subgraph;
-  return std::string_view(name) == TENON_EXTENSION_SUBGRAPH && table.find ? &table : nullptr;
+  const WatchedCreator& creator = creator_of(user_data);
+  const std::string_view wanted = name;
+  if (wanted == TENON_EXTENSION_SUBGRAPH && creator.subgraph.find) return &creator.subgraph;
+  if (wanted == TENON_EXTENSION_PARTITION && creator.partition.supports) return &creator.partition;
+  return nullptr;
 }
 
 }  // namespace
@@ -253,6 +270,8 @@ const void* wrapped_extension(void* user_data, const char* name) {
 tenon_creator wrap(WatchedCreator& creator) {
   creator.subgraph = extension_of<tenon_subgraph>(creator.abi, TENON_EXTENSION_SUBGRAPH);
   if (creator.subgraph.find != nullptr) creator.subgraph.find = wrapped_find;
+  creator.partition = extension_of<tenon_partition>(creator.abi, TENON_EXTENSION_PARTITION);
+  if (creator.partition.supports != nullptr) creator.partition.supports = wrapped_supports;
   tenon_creator wrapper = creator.abi;
   wrapper.user_data = &creator;
   wrapper.accept = wrapped_accept;
