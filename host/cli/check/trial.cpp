@@ -16,6 +16,10 @@ bool any_tally(Test test) {
                              [&](const WatchedCreator& creator) { return test(*creator.tally); });
 }
 
+bool is_any_prepared() {
+  return any_tally([](const Tally& tally) { return tally.is_prepared; });
+}
+
 bool is_offered(uint32_t flag) {
   return any_tally([&](const Tally& tally) { return (tally.offered_flags & flag) != 0; });
 }
@@ -65,7 +69,7 @@ bool Trial::run(TestCase& test, const Complete& complete) {
     announce_("while loading");
     throw;
   }
-  if (!any_tally([](const Tally& tally) { return tally.is_prepared; }) || !is_valid()) return false;
+  if (!is_any_prepared() || !is_valid()) return false;
   run_in_turn(*model, test, Placement::margins, "");
   if (!any_tally([](const Tally& tally) { return tally.has_run.load(); })) return false;
   if (!guarded_.backend->has_device()) {
@@ -113,11 +117,14 @@ void Trial::run_candidates(TestCase& test) {
     Regime regime = guarded_;
     regime.candidate = name;
     const std::string how = fmt::format(R"(, as the candidate "{}")", name);
+    // As in tuning, a candidate may find only now that the device cannot run it.
     try {
-      run_in_turn(load(regime, test, how), test, Placement::margins, how);
+      for (WatchedCreator& creator : watch().creators) creator.tally->is_prepared = false;
+      const Model model = load(regime, test, how);
+      if (!is_any_prepared()) continue;
+      run_in_turn(model, test, Placement::margins, how);
       ++candidate_uses_[name];
     } catch (const Error& error) {
-      // As in tuning, a candidate may find only now that the device cannot run it.
       if (error.status() != TENON_ERROR_UNSUPPORTED) throw;
     }
   }

@@ -199,7 +199,9 @@ def test_stray_symbols_are_found(source, words, tmp_path):
 
 
 def test_a_file_that_does_not_load_is_a_finding(tmp_path):
-    crashing = "#include <stdlib.h>\n__attribute__((constructor)) static void die(void) { abort(); }"
+    crashing = (
+        "#include <stdlib.h>\n__attribute__((constructor)) static void die(void) { abort(); }"
+    )
     (row,) = check(build_plugin(tmp_path, crashing), status=1)
     assert (row["check"], row["reason"]) == ("loading", "it crashed: Aborted")
     (row,) = check(write(tmp_path / "notes.so", b"no library"), status=1)
@@ -208,4 +210,4 @@ def test_a_file_that_does_not_load_is_a_finding(tmp_path):
 
 @pytest.mark.parametrize("flag", ["--backend=absent", "--kernel=Absent", "--count=0", "--option=x"])
 def test_wrong_calls(flag):
-    cli("check-plugin", FLAWED, flag, status=2)
+    cli("check-plugin", THRESHOLD, flag, status=2)
