@@ -12,7 +12,6 @@ Command explain_command();
 Command diff_command();
 Command plugins_command();
 Command check_plugin_command();
-Command check_plugin_command();
 Command convert_command();
 Command new_plugin_command();
 
