@@ -32,6 +32,14 @@ PEER = "ONNX Runtime"
 PREPARED = "Tenon, prepared"
 
 
+@dataclasses.dataclass(frozen=True)
+class Start:
+    """Seconds. The load alone is the steadier figure, since no run is subtracted from it."""
+
+    whole: float
+    load: float
+
+
 def find(name: str) -> Workload:
     """BERT-base, or any other workload."""
     if name != "bert":
@@ -44,15 +52,16 @@ def find(name: str) -> Workload:
 
 def _start(
     runtime: str, workload: Workload, threads: int, options: tenon.Options
-) -> tuple[float, list[Array]]:
+) -> tuple[Start, list[Array]]:
     tenon_runner.Runner.options = options
     load = runner_class(runtime)
     start = time.perf_counter()
     runner = load(workload, threads)
+    loaded = time.perf_counter() - start
     runner.run()
     first = time.perf_counter() - start
     steady = statistics.median(seconds_of(runner.run) for _ in range(STEADY_RUNS))
-    return first - steady, [np.array(output) for output in runner.outputs()]
+    return Start(first - steady, loaded), [np.array(output) for output in runner.outputs()]
 
 
 def _contenders(workload: Workload, threads: int, folder: Path) -> dict[str, tuple[str, Path]]:
@@ -68,9 +77,9 @@ def _contenders(workload: Workload, threads: int, folder: Path) -> dict[str, tup
     }
 
 
-def measure(workload: Workload, threads: int, rounds: int) -> dict[str, float]:
-    """Each contender's median, in milliseconds. A wrong answer is an error."""
-    times: dict[str, list[float]] = {}
+def measure(workload: Workload, threads: int, rounds: int) -> dict[str, Start]:
+    """Each contender's medians. A wrong answer is an error."""
+    times: dict[str, list[Start]] = {}
     expected: list[Array] = []
     with tempfile.TemporaryDirectory() as folder:
         contenders = _contenders(workload, threads, Path(folder))
@@ -78,14 +87,20 @@ def measure(workload: Workload, threads: int, rounds: int) -> dict[str, float]:
             job = dataclasses.replace(workload, model=path)
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
                 options = tenon_runner.Runner.options
-                seconds, outputs = pool.submit(_start, runtime, job, threads, options).result()
+                start, outputs = pool.submit(_start, runtime, job, threads, options).result()
             expected = expected or outputs
             for got, wanted in zip(outputs, expected, strict=True):
                 wide = wanted.astype(np.float64)
                 if not np.linalg.norm(got - wide) <= TOLERANCE * np.linalg.norm(wide):
                     raise SystemExit(f"{workload.name}: the outputs of {title} are wrong")
-            times.setdefault(title, []).append(seconds)
-    return {title: statistics.median(samples) * 1e3 for title, samples in times.items()}
+            times.setdefault(title, []).append(start)
+    return {
+        title: Start(
+            statistics.median(each.whole for each in starts),
+            statistics.median(each.load for each in starts),
+        )
+        for title, starts in times.items()
+    }
 
 
 def report(names: Sequence[str], thread_counts: Sequence[int], rounds: int) -> str:
@@ -97,7 +112,9 @@ def report(names: Sequence[str], thread_counts: Sequence[int], rounds: int) -> s
                 titles = " | ".join(f"{title}, ms" for title in row)
                 lines.append(f"| Model | Threads | {titles} | Prepared over {PEER} |")
                 lines.append("| --- |" + " --: |" * (len(row) + 2))
-            figures = " | ".join(f"{milliseconds:.1f}" for milliseconds in row.values())
-            share = row[PREPARED] / row[PEER]
+            figures = " | ".join(
+                f"{each.whole * 1e3:.0f} ({each.load * 1e3:.1f})" for each in row.values()
+            )
+            share = row[PREPARED].whole / row[PEER].whole
             lines.append(f"| {workload.name} | {threads} | {figures} | {share:.2f} |")
-    return "\n".join(lines)
+    return "\n".join([*lines, "", "The load alone is in brackets."])
