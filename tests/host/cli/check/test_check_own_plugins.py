@@ -34,7 +34,7 @@ def test_a_sample_of_opencl_passes(tmp_path):
     assert_passes("opencl", *kernels, "--count=1", "--candidates=off", tmp_path=tmp_path)
 
 
-@pytest.mark.parametrize("example", ["npu", "arg_max"])
+@pytest.mark.parametrize("example", ["npu", "top_k"])
 def test_an_example_passes(example, tmp_path):
     flags = ["--count=4", "--require-all", "--no-timing", "--output", tmp_path]
     report = cli_json("check-plugin", EXAMPLES / f"libtenon_{example}.so", *flags)
