@@ -62,6 +62,7 @@ MOVES = {
     "odd matrix": _move("Transpose", (131, 257), TILES, perm=[1, 0]),
     "concat alike": _concat([(37, 48)] * 3, 1, FAMILY),
     "concat odd rows": _concat([(37, 5)] * 2, 1, FAMILY),
+    "concat partly in place": _concat([(3,), (50,)], 0, FAMILY),
     "concat of many": _concat([(9, 2)] * 35, 1, FAMILY * 2),
     "concat unlike": _concat([(37, 16), (37, 5), (37, 1)], 1, GENERAL),
     "concat large and small": _concat([(1100, 960), (1100, 16)], 1, FAMILY + GENERAL),

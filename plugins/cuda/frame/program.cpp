@@ -88,7 +88,7 @@ void Program::build(const sdk::Environment& environment) {
       binary_ = compile();
       check(load(binary_), "load a compiled kernel");
     }
-    source_ = {};
+    source_ = std::string();
   }
   if (!std::ranges::equal(stored, binary_)) store.put(key_, binary_);
 }

@@ -37,7 +37,7 @@ gpu::Source with_steps(gpu::Source source, std::string_view file) {
       .file(sdk::text("kernels/", file), embedded_file);
 }
 
-/// Nothing if the region is no box in the output.
+/// Nothing unless the region is a box in the output, and what lies around it is to be filled.
 std::optional<gpu::Launch> frame_launch(const sdk::ResizeContext& context,
                                         const tenon_region& region) {
   constexpr int64_t packs = 2;
@@ -45,6 +45,9 @@ std::optional<gpu::Launch> frame_launch(const sdk::ResizeContext& context,
   const int64_t stored = sdk::stored_count(output.dims(), output.format());
   const int64_t width =
       gpu::elements_per_word(output.dtype(), std::gcd(gpu::granule(region), stored));
+  // Other steps may have written their parts of a concatenation in place.
+  if (context.raster().fill == 0 && volume_of(axes_in_words(region, 1)) < stored)
+    return std::nullopt;
   const int64_t count = stored / width;
   const auto frame = frame_of(axes_in_words(region, width), region.target_offset / width, count);
   if (!frame) return std::nullopt;
