@@ -9,7 +9,7 @@ A rate counts the bytes that a move must read and write.
 import argparse
 import statistics
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,7 +29,7 @@ RUNS_IN_TURN = 5
 class Move:
     name: str
     op: str
-    shapes: list[tuple[int, ...]]
+    shapes: Sequence[tuple[int, ...]]
     in_torch: Callable[..., torch.Tensor]
     constants: list[list[int]] = field(default_factory=list)
     attributes: dict[str, Any] = field(default_factory=dict)
@@ -43,7 +43,7 @@ class Move:
             numpy_helper.from_array(np.array(numbers, np.int64), f"c{i}")
             for i, numbers in enumerate(self.constants)
         ]
-        names = [each.name for each in (*inputs, *constants)]
+        names = [each.name for each in inputs] + [each.name for each in constants]
         node = helper.make_node(self.op, names, ["y"], **self.attributes)
         output = helper.make_empty_tensor_value_info("y")
         graph = helper.make_graph([node], self.name, inputs, [output], constants)
@@ -72,7 +72,7 @@ def moves(count: int) -> Iterator[Move]:
 def device_seconds(runs: dict[str, Callable[[], object]]) -> dict[str, float]:
     """Medians of interleaved turns. An untimed run keeps the GPU busy while a turn is enqueued."""
     samples: dict[str, list[float]] = {name: [] for name in runs}
-    start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))  # type: ignore[no-untyped-call]
+    start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     for _ in range(ROUNDS):
         for name, run in runs.items():
             run()

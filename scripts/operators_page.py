@@ -3,7 +3,10 @@
 Run it from the repository's root: PYTHONPATH=host/python python scripts/operators_page.py
 """
 
+import json
+import os
 import re
+import subprocess
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -149,9 +152,16 @@ def lowerings() -> dict[str, set[str]]:
 
 
 def registered_ops() -> dict[str, set[str]]:
+    """With the tests' stub driver, cuda is listed on a machine that has no GPU."""
+    build = tenon.library_path().parents[1]
+    paths = [str(build / "test-plugins" / "stub-driver"), os.environ.get("LD_LIBRARY_PATH")]
+    report = subprocess.check_output(
+        [build / "bin" / "tenon", "plugins", "--json"],
+        env={**os.environ, "LD_LIBRARY_PATH": ":".join(filter(None, paths))},
+    )
     return {
-        backend.name: {kernel.op for kernel in backend.kernels}
-        for backend in tenon.plugins().backends
+        backend["name"]: {kernel["op"] for kernel in backend["kernels"]}
+        for backend in json.loads(report)["backends"]
     }
 
 

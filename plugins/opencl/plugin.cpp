@@ -13,6 +13,8 @@ extern "C" tenon_status tenon_plugin_entry(const tenon_host* host, tenon_error* 
     plugin.add_device_backend<Device>(
         backend_name, {.open = describe_devices, .option_keys = Device::option_keys});
     const tenon::gpu::Registry registry(*host, backend_name);
+    tenon::gpu::add_elementwise(registry);
+    tenon::gpu::add_raster(registry);
     tenon::gpu::add_general_kernels(registry);
     tenon::gpu::add_dense_kernels(registry);
   });

@@ -124,7 +124,7 @@ class Elementwise : public gpu::Launcher {
 
 void add_elementwise(const gpu::Registry& registry) {
   for (const tenon_format format : {TENON_FORMAT_PLAIN, TENON_FORMAT_CHANNELS_LAST}) {
-    registry.add<Elementwise>("Elementwise", TENON_DTYPE_ANY, format, own_priority);
+    registry.add<Elementwise>("Elementwise", TENON_DTYPE_ANY, format);
   }
 }
 

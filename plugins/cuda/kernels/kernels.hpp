@@ -10,8 +10,6 @@
 
 namespace tenon::cuda {
 
-/// Above that of the shared kernels.
-inline constexpr int32_t own_priority = 2;
 inline constexpr int64_t block_size = 256;
 
 void add_elementwise(const gpu::Registry& registry);

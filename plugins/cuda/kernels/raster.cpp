@@ -186,7 +186,7 @@ struct Raster : gpu::Launcher {
 }  // namespace
 
 void add_raster(const gpu::Registry& registry) {
-  registry.add<Raster>("Raster", TENON_DTYPE_ANY, TENON_FORMAT_ANY, own_priority);
+  registry.add<Raster>("Raster", TENON_DTYPE_ANY, TENON_FORMAT_ANY);
 }
 
 }  // namespace tenon::cuda

@@ -15,12 +15,11 @@ void add_reductions(const Registry& registry);
 void add_resize(const Registry& registry, tenon_format format = TENON_FORMAT_PLAIN);
 void add_sequences(const Registry& registry);
 
+/// All but Elementwise and Raster, of which a plugin may have its own.
 inline void add_general_kernels(const Registry& registry) {
-  add_elementwise(registry);
   add_indexing(registry);
   add_normalizations(registry);
   add_pool(registry);
-  add_raster(registry);
   add_reductions(registry);
   add_resize(registry);
   add_sequences(registry);
