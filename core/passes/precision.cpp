@@ -169,6 +169,15 @@ class Narrower {
 
 }  // namespace
 
+void allow_rounding(Graph& graph, DType dtype) {
+  for (Node& node : graph.nodes) {
+    for (Graph& body : node.bodies) allow_rounding(body, dtype);
+    if (is_one_of(node, {"Conv", "MatMul", "Gemm"}) && node.outputs[0]->dtype() == TENON_FLOAT32) {
+      node.attributes.set({"round_to", dtype});
+    }
+  }
+}
+
 void lower_precision(Graph& graph, Workspace& workspace, DType dtype) {
   ValueSet logits;
   // bfloat16 has the range of float32.

@@ -10,4 +10,8 @@ namespace tenon::core {
 /// inputs and outputs, and with float16 the products that feed a softmax.
 void lower_precision(Graph& graph, Workspace& workspace, DType dtype);
 
+/// Leaves every value float32, and lets the products round their operands as they read them. On a
+/// CPU that costs less than Casts, and loses less.
+void allow_rounding(Graph& graph, DType dtype);
+
 }  // namespace tenon::core

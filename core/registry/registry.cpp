@@ -98,8 +98,10 @@ const Backend* Registry::find_backend(std::string_view name) const {
 }
 
 const Op* Registry::find_op(std::string_view name) const {
-  // No ONNX op can say all that this one can.
-  if (name == "ai.tenon::ScaledAttention") return find_builtin_op("ScaledAttention");
+  // No ONNX op can say all that these can.
+  for (const std::string_view op : {"Conv", "MatMul", "ScaledAttention"}) {
+    if (name == sdk::text("ai.tenon::", op)) return find_builtin_op(op);
+  }
   for (const Plugin* plugin : plugins_) {
     for (const Op& op : plugin->ops) {
       if (op.name == name) return &op;

@@ -64,6 +64,11 @@ size_t Host::thread_count() const {
   return pool_->thread_count();
 }
 
+bool Host::has_devices() const {
+  return std::any_of(loans_.begin(), loans_.end(),
+                     [](const auto& loan) { return loan.second.device != nullptr; });
+}
+
 const Device* Host::find_device(std::string_view backend) const {
   for (const auto& [owner, loan] : loans_) {
     if (owner->name == backend) return loan.device.get();

@@ -31,6 +31,7 @@ class Host {
 
   /// Null for a backend that works in host memory.
   const Device* device(const Backend& backend) const { return loans_.at(&backend).device.get(); }
+  bool has_devices() const;
   const Device* find_device(std::string_view backend) const;
   /// The part of the store that belongs to a backend: its plugin, that plugin's version, its
   /// device.

@@ -121,6 +121,9 @@ const SpecialCase* find_special_case(std::string_view op, int64_t opset) {
 /// The core's ops have a few attributes that ONNX's have not.
 void refuse_private_attributes(const Call& call) {
   constexpr auto private_attributes = std::to_array<StringPair>({
+      {"Conv", "round_to"},
+      {"Gemm", "round_to"},
+      {"MatMul", "round_to"},
       {"MatMul", "transpose_b"},
       {"Optional", "dtype"},
       {"Optional", "sequence"},

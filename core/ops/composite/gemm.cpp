@@ -44,7 +44,9 @@ Terms lower_gemm(const Lowering& g) {
   const DType dtype = sdk::is_float(a.dtype()) || whole ? a.dtype() : TENON_FLOAT64;
 
   const Term left = g.attributes().flag("transA") ? g.transpose(a, {1, 0}) : a;
-  Term y = scaled(cast(g.matmul(left, b, g.attributes().flag("transB")), dtype), alpha);
+  Attributes attributes = {{"transpose_b", g.attributes().flag("transB")}};
+  if (const Attribute* rounding = g.attributes().find("round_to")) attributes.set(*rounding);
+  Term y = scaled(cast(g.op("MatMul", {left, b}, attributes), dtype), alpha);
   if (g.input(2).present() && beta != 0) {
     y = g.op("Add", {y, scaled(cast(g.input(2), dtype), beta)});
   }
@@ -57,6 +59,7 @@ void add_gemm_ops(Ops& ops) {
   ops.push_back({.name = "Gemm",
                  .inputs = {2, 3},
                  .defaults = {{"alpha", 1.0}, {"beta", 1.0}, {"transA", 0}, {"transB", 0}},
+                 .other_attributes = {"round_to"},
                  .takes_unranked = true,
                  .types = gemm_types,
                  .shapes = gemm_shapes,

@@ -125,7 +125,7 @@ void add_convolution_ops(Ops& ops) {
       .name = "Conv",
       .inputs = {2, 3},
       .defaults = {{"auto_pad", "NOTSET"}, {"group", 1}},
-      .other_attributes = {"dilations", "kernel_shape", "pads", "strides"},
+      .other_attributes = {"dilations", "kernel_shape", "pads", "round_to", "strides"},
       .types = conv_types,
       .shapes = [](RuleContext& context) { context.set_shape(0, conv_shape(context, 2)); },
       .flops = conv_flops,

@@ -45,6 +45,7 @@ void add_matrix_ops(Ops& ops) {
       .name = "MatMul",
       .inputs = {2, 2},
       .defaults = {{"transpose_b", 0}},
+      .other_attributes = {"round_to"},
       .types =
           [](RuleContext& context) {
             require_number(context, 0);

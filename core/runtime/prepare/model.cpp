@@ -48,7 +48,11 @@ Model::Model(const Reader& read, const Options& options, Recorder recorder) : se
 bool Model::build(ImportedModel imported, Loader& loader, const Options& options) {
   Workspace& workspace = loader.workspace();
   Graph& graph = imported.graph;
-  if (options.precision != TENON_FLOAT32) lower_precision(graph, workspace, options.precision);
+  if (options.precision == TENON_BFLOAT16 && !host_->has_devices()) {
+    allow_rounding(graph, options.precision);
+  } else if (options.precision != TENON_FLOAT32) {
+    lower_precision(graph, workspace, options.precision);
+  }
   if (options.simplify) fold_quantisation(graph, workspace);
   inputs_ = endpoints(imported.inputs, graph.inputs);
   outputs_ = endpoints(imported.outputs, graph.outputs);

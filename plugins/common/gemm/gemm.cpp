@@ -97,7 +97,8 @@ void Gemm::run(const Task& task, const Operands& operands, float* scratch) const
   if (route_ == Route::dots) return run_dots(task, operands);
   const int64_t width = panel_width();
   const int64_t row = task.rows.begin;
-  PanelProduct product{.m = task.rows.size(), .c_stride = shape_.c_row_stride};
+  PanelProduct product{
+      .m = task.rows.size(), .c_stride = shape_.c_row_stride, .holds_pairs = shape_.holds_pairs};
   product.a.row_stride = shape_.a_row_stride;
   product.a.column_offsets = a_offsets_.empty() ? adjacent_offsets() : a_offsets_.data();
   for (int64_t step = 0; step == 0 || step < shape_.k; step += depth_) {

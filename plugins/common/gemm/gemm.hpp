@@ -33,6 +33,7 @@ struct Shape {
   int64_t b_row_stride = 0;
   int64_t b_column_stride = 1;
   int64_t c_row_stride = 0;
+  bool holds_pairs = false;  ///< see pairs.hpp; B is then packed
 };
 
 /// The matrices of one product.

@@ -47,6 +47,7 @@ struct PanelProduct {
   /// Memory that the caller needs next. It is fetched at an even pace behind the arithmetic.
   const float* upcoming = nullptr;
   int64_t upcoming_count = 0;
+  bool holds_pairs = false;  ///< see pairs.hpp; not for dot products
 };
 
 void multiply_panel(const PanelProduct& product);

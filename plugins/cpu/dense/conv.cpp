@@ -9,26 +9,6 @@
 namespace tenon::cpu {
 namespace {
 
-/// A node's attributes, which turn shapes into a ConvShape.
-class ConvGeometry {
- public:
-  explicit ConvGeometry(const sdk::Node& node)
-      : window_(node), groups_(node.attribute<int64_t>("group")) {}
-
-  ConvShape shape(sdk::Dims input, sdk::Dims weights, sdk::Dims output) const {
-    return {input[0], groups_, weights, window_.resolve(input, output, weights.subspan(2))};
-  }
-
-  ConvShape likeliest_shape(const sdk::Node& node) const {
-    const LikeliestDims dims(node);
-    return shape(dims.input, dims.weights, dims.output);
-  }
-
- private:
-  sdk::Window window_;
-  int64_t groups_;
-};
-
 class Conv {
  public:
   static constexpr const char* name = "conv";

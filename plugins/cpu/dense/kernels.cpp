@@ -8,6 +8,7 @@ namespace tenon::cpu {
 void add_dense_kernels(sdk::Backend& backend) {
   add_matmul(backend);
   add_attention(backend);
+  add_bfloat16_products(backend);
   add_conv(backend);
   add_conv_transpose(backend);
   add_recurrent(backend);

@@ -7,6 +7,7 @@ namespace tenon::cpu {
 
 void add_matmul(sdk::Backend& backend);
 void add_attention(sdk::Backend& backend);
+void add_bfloat16_products(sdk::Backend& backend);
 void add_conv(sdk::Backend& backend);
 void add_conv_transpose(sdk::Backend& backend);
 void add_recurrent(sdk::Backend& backend);

@@ -40,7 +40,8 @@ def test_only_the_last_product_before_a_softmax_is_wide(rng):
     constants = {"w": random(rng, (16, 16))}
     model = make_model([*nodes, node("Softmax", "logits")], inputs, constants=constants)
     assert dtypes_of(model, "fp16", "MatMul") == ["float16", "float32"]
-    assert dtypes_of(model, "bf16", "MatMul") == ["bfloat16", "bfloat16"]
+    steps = tenon.Model(model, precision="bf16").steps()
+    assert [step.algorithm for step in steps if step.op == "MatMul"] == ["bfloat16", "bfloat16"]
 
 
 def test_the_residual_stream_around_attention_is_narrow_and_its_mask_is_not(rng):

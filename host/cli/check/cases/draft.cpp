@@ -62,8 +62,18 @@ Number Draft::draw(tenon_dtype dtype, const Spread& spread) {
   if (sdk::is_integer(dtype)) return 10 * (is_unsigned(dtype) ? std::abs(value) : value);
   const auto single = static_cast<float>(value);
   if (terms_.precision == TENON_FLOAT16) return static_cast<float>(sdk::Float16(single));
-  if (terms_.precision == TENON_BFLOAT16) return static_cast<float>(sdk::BFloat16(single));
+  if (terms_.precision == TENON_BFLOAT16 || draws_bfloat16_) {
+ return static_cast<float>(sdk::BFloat16(single));
+}
   return terms_.precision == TENON_FLOAT32 ? single : value;
+}
+
+std::string Draft::maybe_rounding(const std::string& op, tenon_dtype dtype,
+                                  OnnxAttributes& attributes) {
+  if (op == "ConvTranspose" || dtype != TENON_FLOAT32 || !chance(0.3)) return op;
+  draws_bfloat16_ = true;
+  attributes.push_back({"round_to", int64_t{TENON_BFLOAT16}});
+  return "ai.tenon::" + op;
 }
 
 Array Draft::fill(tenon_dtype dtype, const Integers& dims, const Filler& filler, size_t data_set) {

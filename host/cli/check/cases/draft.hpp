@@ -128,6 +128,9 @@ class Draft {
   Values node_with_outputs(std::string_view op, const Values& inputs,
                            const OnnxAttributes& attributes,
                            const std::vector<tenon_dtype>& dtypes);
+  /// For Conv or MatMul, before its operands are drawn: perhaps lets it round them, and then draws
+  /// only floats that rounding keeps. Gives the op to write.
+  std::string maybe_rounding(const std::string& op, tenon_dtype dtype, OnnxAttributes& attributes);
   void require_opset(int64_t opset) { writer_.require_opset(opset); }
   /// What the host knows of a value's dimensions when it loads the model with these options.
   Integers known_dims(const Value& value, const Options& options) const;
@@ -152,6 +155,7 @@ class Draft {
   DraftTerms terms_;
   std::mt19937_64 random_;
   bool is_static_;
+  bool draws_bfloat16_ = false;
   OnnxWriter writer_;
   TestCase case_;
   size_t value_count_ = 0;

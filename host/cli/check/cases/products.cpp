@@ -14,8 +14,10 @@ void write_projection(Draft& draft, const std::string& op) {
   const int64_t columns = draft.size(1, draft.pick({70, 8, 150}), 256);
   Shape shape = {draft.or_empty(draft.extent(1, draft.pick({30, 2}), 128)), depth};
   if (draft.chance(0.4)) shape = Shape{draft.batch()} + shape;
-  draft.outputs = {
-      draft.node(op, {draft.input(dtype, shape), draft.weights(dtype, {depth, columns}, depth)})};
+  OnnxAttributes attributes;
+  const std::string name = draft.maybe_rounding(op, dtype, attributes);
+  const Values operands = {draft.input(dtype, shape), draft.weights(dtype, {depth, columns}, depth)};
+  draft.outputs = {draft.node(name, operands, attributes)};
 }
 
 /// The host folds a Transpose of B into `transpose_b`.

@@ -102,10 +102,11 @@ void write_conv(Draft& draft, const std::string& op) {
     }
     if (draft.chance(0.3)) attributes.push_back({"output_padding", extra});
   }
+  const std::string name = draft.maybe_rounding(op, dtype, attributes);
   const Values operands = {draft.input(dtype, Shape{draft.batch(), groups * inputs} + image),
                            draft.weights(dtype, filter, inputs * window.taps()),
                            draft.chance(0.3) ? Value() : draft.weights(dtype, {groups * outputs})};
-  draft.outputs = {draft.node(op, operands, attributes)};
+  draft.outputs = {draft.node(name, operands, attributes)};
 }
 
 void write_deform_conv(Draft& draft, const std::string& op) {

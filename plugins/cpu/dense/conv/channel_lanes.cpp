@@ -50,6 +50,7 @@ class ChannelLanes final : public ConvAlgorithm {
         channels_(shape.out_channels),
         plane_(shape.output_plane),
         slice_positions_(shape.slice_positions),
+        holds_pairs_(shape.holds_pairs),
         grid_(cut_into_tasks(shape, threads)),
         passes_{depth_, 4},
         strip_(shape, grid_.rows.longest(), needs_staging(shape)) {
@@ -78,7 +79,8 @@ class ChannelLanes final : public ConvAlgorithm {
     const int64_t width = gemm::panel_width();
     gemm::PanelProduct product{.a = {strip_.load(operands.image, task.rows.begin, scratch)},
                                .c = scratch + strip_.scratch_floats(),
-                               .c_stride = width};
+                               .c_stride = width,
+                               .holds_pairs = holds_pairs_};
     for (int64_t channel = task.columns.begin; channel < task.columns.end; channel += width) {
       const int64_t count = std::min(width, channels_ - channel);
       product.n = gemm::padded_columns(count);
@@ -121,6 +123,7 @@ class ChannelLanes final : public ConvAlgorithm {
   int64_t channels_;
   int64_t plane_;
   int64_t slice_positions_;
+  bool holds_pairs_;
   gemm::Grid grid_;
   gemm::Cut passes_;
   Strip strip_;

@@ -69,6 +69,7 @@ double conv_nanoseconds(const ConvShape& shape, Lanes lanes) {
 }
 
 Lanes choose_lanes(const ConvShape& shape) {
+  if (shape.holds_pairs) return Lanes::channels;
   if (shape.out_channels == 1) return Lanes::positions;
   return channel_lanes_time(shape) < position_lanes_time(shape) ? Lanes::channels
                                                                 : Lanes::positions;

@@ -27,6 +27,7 @@ struct ConvShape {
   int64_t taps = 1;
   int64_t input_plane = 1;
   int64_t output_plane = 1;
+  bool holds_pairs = false;  ///< each input channel is two in bfloat16: see gemm/pairs.hpp
 
   /// Work is cut into strips along this axis, the first that has more than one output.
   size_t strip_axis = 0;
