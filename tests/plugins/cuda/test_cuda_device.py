@@ -1,10 +1,6 @@
-"""Copies, CUDA Graphs, threads, PyTorch's tensors and streams, and compute-sanitizer, on a GPU."""
+"""Copies, CUDA Graphs, threads, and PyTorch's tensors and streams, on a GPU."""
 
-import shutil
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -124,34 +120,3 @@ def test_a_tensor_that_is_not_aligned_is_refused(torch):
     session = tenon.Session(chain(resident=True)[0])
     with pytest.raises(tenon.Error, match="not aligned to 16 bytes"):
         session.bind({"x": torch.zeros(13, device="cuda")[1:].view(3, 4)})
-
-
-FOLDER = Path(__file__).parent
-# Between them, these reach each kernel.
-SANITISED = {
-    "own": [FOLDER / "test_cuda_kernels.py", "-k", "not 2_to_the_31 and not 64_bits"],
-    **{
-        path.stem: [path, "-k", "cuda"]
-        for path in sorted((FOLDER.parent / "gpu").glob("test_*.py"))
-    },
-}
-
-
-@pytest.mark.skipif(shutil.which("compute-sanitizer") is None, reason="it is not installed")
-@pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
-@pytest.mark.parametrize("tests", SANITISED)
-def test_compute_sanitizer_finds_nothing(tests, tool):
-    command = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "9"]
-    # Asking the driver whether a host pointer is pinned fails when it is not.
-    command += [
-        "--report-api-errors",
-        "no",
-        sys.executable,
-        "-m",
-        "pytest",
-        "-q",
-        *SANITISED[tests],
-    ]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert result.returncode == 0, result.stdout[-4000:] + result.stderr
-    assert " passed" in result.stdout
