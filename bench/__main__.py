@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 from . import (
+    bfloat16,
     capped,
     chart,
     lengths,
@@ -35,11 +36,12 @@ TASKS = """tasks:
   all      all of the above
   export   only make and cache the models and the peers' conversions of them
   avx2     only time Tenon capped to AVX2 beside Tenon at its best
+  bf16     only time BERT-base in bf16, beside fp32 and OpenVINO
   startup  only time the start of ResNet-50 and BERT-base (or of --models), from a prepared file too
   zoo      only check Tenon against ONNX Runtime on BERT, GPT-2, ViT, Whisper, DETR, SSDLite, Piper
 """
 MEASUREMENTS = ("speed", "peak", "memory", "unseen", "lengths", "serving")
-LONE_TASKS = ("avx2", "startup", "zoo")
+LONE_TASKS = ("avx2", "bf16", "startup", "zoo")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -51,7 +53,8 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "--models",
         nargs="+",
-        help=f"{', '.join(networks.NAMES)}, minilm_LENGTH, matmul_MxKxN, files or case folders",
+        help=f"{', '.join(networks.NAMES)}, minilm_LENGTH, bert_LENGTH, vit, whisper_encoder, "
+        "encoders (all of those), matmul_MxKxN, files or case folders",
     )
     add("--zoo-models", nargs="+", default=zoo_files.NAMES, choices=zoo_files.NAMES, metavar="NAME")
     add("--peers", nargs="*", default=runtimes.PEERS, choices=runtimes.PEERS)
@@ -72,6 +75,8 @@ def parse_arguments() -> argparse.Namespace:
     counts = [*arguments.threads, *arguments.clients]
     if min(arguments.rounds, arguments.batch, arguments.size, *counts) < 1:
         parser.error("rounds, batch, size, threads and clients must be 1 or more")
+    if arguments.models == ["encoders"]:
+        arguments.models = workloads.ENCODER_NAMES
     if arguments.models is None:
         is_startup = "startup" in arguments.tasks
         arguments.models = startup.DEFAULT_NAMES if is_startup else workloads.DEFAULT_NAMES
@@ -103,7 +108,7 @@ def measure(tasks: set[str], arguments: argparse.Namespace, results: report.Resu
         for clients in arguments.clients if "serving" in tasks else []:
             results.serving += serving.measure(workload, max(arguments.threads), clients, rounds)
     if "peak" in tasks:
-        results.peak = peak.measure(arguments.peers, rounds)
+        results.peak = peak.measure_all(arguments.peers, rounds)
     for runtime in (name for name in memory.RUNTIMES if name in results.versions):
         if "unseen" in tasks:
             for threads in arguments.threads:
@@ -133,6 +138,9 @@ def main() -> int:
         ]
         print(capped.report(chosen, arguments.threads, 3 if arguments.quick else arguments.rounds))
         return 0
+    if tasks == {"bf16"}:
+        print(bfloat16.report(arguments.threads, 3 if arguments.quick else arguments.rounds))
+        return 0
     if tasks == {"startup"}:
         rounds = 3 if arguments.quick else arguments.rounds
         print(startup.report(arguments.models, arguments.threads, rounds))
@@ -157,7 +165,7 @@ def main() -> int:
             save(results, arguments.output)
     checked: list[speed.Comparison | peak.PeakShare] = [
         *results.speed,
-        *([results.peak] if results.peak else []),
+        *results.peak,
     ]
     return int(any("tenon" in row.failures for row in checked))
 

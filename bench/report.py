@@ -30,7 +30,7 @@ class Results:
     machine: str
     versions: dict[str, str]
     speed: list[Comparison] = field(default_factory=list)
-    peak: PeakShare | None = None
+    peak: list[PeakShare] = field(default_factory=list)
     memory: list[PeakMemory] = field(default_factory=list)
     unseen_length: list[UnseenLength] = field(default_factory=list)
     many_lengths: list[ManyLengths] = field(default_factory=list)
@@ -163,8 +163,8 @@ def markdown(results: Results) -> str:
     blocks = [f"`{results.command}` on {results.machine}. {versions}."]
     for threads, rows in results.speed_by_threads().items():
         blocks += _speed(threads, rows, list(results.versions))
-    if results.peak is not None:
-        blocks += _peak(results.peak)
+    for share in results.peak:
+        blocks += _peak(share)
     blocks += _memory(results.memory)
     blocks += _unseen_length(results.unseen_length)
     blocks += _many_lengths(results.many_lengths)

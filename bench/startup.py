@@ -21,10 +21,8 @@ from . import workloads
 from .runtimes import runner_class, tenon_runner
 from .timing import seconds_of
 from .workloads import Array, Workload
-from .zoo import files as zoo_files
 
-DEFAULT_NAMES = ("resnet50", "bert")
-BERT_TOKENS = 32
+DEFAULT_NAMES = ("resnet50", "bert_32")
 STEADY_RUNS = 3
 # For the norm of the difference over the norm of ONNX Runtime's output.
 TOLERANCE = 1e-4
@@ -38,16 +36,6 @@ class Start:
 
     whole: float
     load: float
-
-
-def find(name: str) -> Workload:
-    """BERT-base, or any other workload."""
-    if name != "bert":
-        return workloads.find(name)
-    inputs = workloads.tokens(BERT_TOKENS)
-    del inputs["token_type_ids"]
-    found = workloads.find(str(zoo_files.model_file("bert-torchscript")))
-    return dataclasses.replace(found, name=f"bert_{BERT_TOKENS}", inputs=inputs)
 
 
 def _start(
@@ -105,7 +93,7 @@ def measure(workload: Workload, threads: int, rounds: int) -> dict[str, Start]:
 
 def report(names: Sequence[str], thread_counts: Sequence[int], rounds: int) -> str:
     lines: list[str] = []
-    for workload in map(find, names):
+    for workload in map(workloads.find, names):
         for threads in thread_counts:
             row = measure(workload, threads, rounds)
             if not lines:

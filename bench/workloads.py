@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from . import networks
+from . import encoders, networks
 from .cache import cached
 
 Array = npt.NDArray[Any]
 
 DEFAULT_NAMES = (*networks.NAMES, "minilm_16", "minilm_128")
+ENCODER_NAMES = ("bert_128", "minilm_16", "minilm_128", "minilm_512", "vit", "whisper_encoder")
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,12 @@ def minilm(length: int, batch: int = 1) -> Workload:
     return _workload(f"minilm_{length}", cached("minilm.onnx", download), tokens(length, batch))
 
 
+def bert(length: int, batch: int = 1) -> Workload:
+    inputs = tokens(length, batch)
+    del inputs["token_type_ids"]
+    return _workload(f"bert_{length}", encoders.bert_file(), inputs)
+
+
 def matmul(m: int, k: int, n: int) -> Workload:
     """An m x k input times a constant k x n weight."""
 
@@ -109,12 +116,19 @@ def _model_file(model: Path, batch: int) -> Workload:
 
 
 def find(name: str, batch: int = 1, size: int = networks.IMAGE_SIZE) -> Workload:
-    """A network's name, minilm_LENGTH, matmul_MxKxN, an ONNX file or an ONNX test-case folder."""
+    """A network's name, an encoder's, matmul_MxKxN, a model file or a test-case folder."""
     if name in networks.NAMES or re.fullmatch(rf"{networks.RANDOM_PREFIX}\w+", name):
         model = networks.onnx_file(name, batch, size)
         return _workload(model.stem, model, {"image": _normal((batch, 3, size, size))}, name)
     if match := re.fullmatch(r"minilm_(\d+)", name):
         return minilm(int(match[1]), batch)
+    if match := re.fullmatch(r"bert_(\d+)", name):
+        return bert(int(match[1]), batch)
+    if name == "vit":
+        return _workload(name, encoders.vit_file(), {"pixel_values": _normal((batch, 3, 224, 224))})
+    if name == "whisper_encoder":
+        features = _normal((batch, *encoders.WHISPER_FRAMES))
+        return _workload(name, encoders.whisper_encoder_file(), {"input_features": features})
     if match := re.fullmatch(r"matmul_(\d+)x(\d+)x(\d+)", name):
         return matmul(*map(int, match.groups()))
     path = Path(name).absolute()

@@ -8,7 +8,7 @@ from .runner import Base
 
 
 class Runner(Base):
-    def __init__(self, workload: Workload, threads: int) -> None:
+    def __init__(self, workload: Workload, threads: int, precision: str = "f32") -> None:
         # The converter is not needed, and importing it would send usage statistics.
         sys.modules["openvino.tools.ovc"] = cast(Any, None)
         import openvino
@@ -18,7 +18,7 @@ class Runner(Base):
         model.reshape({name: list(array.shape) for name, array in workload.inputs.items()})
         settings = {
             "PERFORMANCE_HINT": "LATENCY",
-            "INFERENCE_PRECISION_HINT": "f32",
+            "INFERENCE_PRECISION_HINT": precision,
             "INFERENCE_NUM_THREADS": threads,
             # Without this it ignores a core's second thread, and would get fewer than the others.
             "ENABLE_HYPER_THREADING": True,

@@ -13,7 +13,7 @@ NAMES = (
 )
 
 
-def _export(network: Network, exporter: str, path: Path) -> None:
+def export(network: Network, exporter: str, path: Path) -> None:
     import torch
 
     example = tuple(torch.from_numpy(array) for array in network.samples[0].values())
@@ -42,7 +42,7 @@ def _make(name: str, folder: Path) -> None:
         shutil.copyfile(hf_hub_download(PIPER_REPOSITORY, PIPER_FILE), folder / "model.onnx")
     else:
         network, exporter = name.split("-")
-        _export(NETWORKS[network], exporter, folder / "model.onnx")
+        export(NETWORKS[network], exporter, folder / "model.onnx")
 
 
 def model_file(name: str) -> Path:

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 
 from ..networks import calibrate
-from ..workloads import Array
+
+Array = npt.NDArray[Any]
 
 Inputs = dict[str, Array]
 
