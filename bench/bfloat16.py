@@ -29,8 +29,12 @@ def _tenon(workload: workloads.Workload, threads: int, precision: str) -> Base:
         return tenon_runner.Runner(workload, threads)
 
 
-def least_similarity() -> float:
-    """The least cosine between a token's state in bf16 and in fp32."""
+def _cosines(a: workloads.Array, b: workloads.Array, axis: int | None) -> workloads.Array:
+    return np.asarray((a * b).sum(axis) / np.sqrt((a * a).sum(axis) * (b * b).sum(axis)))
+
+
+def least_similarities() -> tuple[float, float]:
+    """The least cosine between the last states in bf16 and in fp32: of a sentence, of a token."""
     import transformers
 
     tokenizer = transformers.AutoTokenizer.from_pretrained(encoders.BERT_REPOSITORY)
@@ -41,9 +45,15 @@ def least_similarity() -> float:
     for precision in ("fp32", "bf16"):
         runner = _tenon(workload, 1, precision)
         runner.run()
-        tokens = runner.outputs()[0][inputs["attention_mask"] == 1]
-        states.append(tokens / np.linalg.norm(tokens, axis=-1, keepdims=True))
-    return float((states[0] * states[1]).sum(axis=-1).min())
+        states.append(runner.outputs()[0].astype(np.float64))
+    pairs = [
+        (a[real], b[real])
+        for a, b, real in zip(*states, inputs["attention_mask"] == 1, strict=True)
+    ]
+    sentence, token = (
+        min(float(_cosines(a, b, axis).min()) for a, b in pairs) for axis in (None, -1)
+    )
+    return sentence, token
 
 
 def report(thread_counts: Sequence[int], rounds: int) -> str:
@@ -58,7 +68,8 @@ def report(thread_counts: Sequence[int], rounds: int) -> str:
         seconds = median_seconds(runs, rounds)
         times = " | ".join(f"{each * 1e3:.1f}" for each in seconds.values())
         lines.append(f"| {threads} | {times} | {seconds['fp32'] / seconds['bf16']:.2f} |")
-    lines += ["", f"Least cosine of a token's state to fp32's: {least_similarity():.5f}"]
+    sentence, token = least_similarities()
+    lines += ["", f"Least cosine to fp32: {sentence:.5f} of a sentence, {token:.5f} of a token."]
     if "avx512_bf16" not in Path("/proc/cpuinfo").read_text():
         lines.append("This processor has no AVX-512 BF16.")
     return "\n".join(lines)
