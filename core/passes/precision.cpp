@@ -17,8 +17,14 @@ bool is_one_of(const Node& node, std::initializer_list<std::string_view> names) 
   return std::find(names.begin(), names.end(), node.op->name) != names.end();
 }
 
+/// Its fourth input is a mask. One with a cache is left out, or every run would cast all of that.
+bool is_attention(const Node& node) {
+  return is_one_of(node, {"ScaledAttention", "Attention"}) && node.outputs.size() == 1 &&
+         node.inputs.size() <= 4;
+}
+
 bool is_dense(const Node& node) {
-  return is_one_of(node, {"Conv", "ConvTranspose", "MatMul", "Gemm", "ScaledAttention"});
+  return is_one_of(node, {"Conv", "ConvTranspose", "MatMul", "Gemm"}) || is_attention(node);
 }
 
 /// Its results are a few standard deviations, whatever it is given.
@@ -59,7 +65,7 @@ bool is_moderate(const Tensor& constant) {
 
 bool is_float_data(const Node& node, size_t input) {
   const bool is_shaping = input < 64 && ((node.op->shaping_inputs >> input) & 1) != 0;
-  const bool is_mask = node.is("ScaledAttention") && input == 3;
+  const bool is_mask = is_attention(node) && input == 3;
   return node.inputs[input] && node.inputs[input]->dtype() == TENON_FLOAT32 && !is_shaping &&
          !is_mask;
 }
@@ -126,7 +132,7 @@ class Narrower {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const ValuePtr& input = node.inputs[i];
       if (!is_float_data(node, i)) continue;
-      const bool is_added = i == 2 && !node.is("ScaledAttention");
+      const bool is_added = i == 2 && !is_attention(node);
       if (input->constant() ? largest_size(*input->constant()) > largest_half
                             : is_added && !narrow_origin(input)) {
         return false;
