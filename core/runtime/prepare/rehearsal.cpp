@@ -5,15 +5,33 @@
 #include <chrono>
 #include <cstring>
 
+#include "core/ops/op.hpp"
+#include "core/raster/algebra.hpp"
+#include "core/runtime/plan/raster_view.hpp"
 #include "core/schedule/assignment.hpp"
 
 namespace tenon::core {
+
+Regions hint_regions(const Node& node) {
+  std::vector<const Facts*> inputs;
+  for (const ValuePtr& input : node.inputs) inputs.push_back(input ? &input->hint : nullptr);
+  std::vector<Facts> outputs;
+  for (const ValuePtr& output : node.outputs) outputs.push_back(output ? output->hint : Facts{});
+  Broadcaster broadcaster;
+  RuleContext context(node, inputs, outputs, Phase::plan, broadcaster);
+  Regions regions = node.op->regions(context, 0);
+  canonicalise(regions);
+  return regions;
+}
 
 Rehearsal::Rehearsal(const Node& node)
     : device_(node.assignment->device()), input_count_(node.inputs.size()) {
   for (const Values* operands : {&node.inputs, &node.outputs}) {
     for (const ValuePtr& value : *operands) pointers_.push_back(value ? add(*value) : nullptr);
   }
+  if (node.assignment->way != Assignment::Way::raster) return;
+  regions_ = hint_regions(node);
+  pointers_.resize(input_count_ + 1);
 }
 
 const tenon_tensor* Rehearsal::add(const Value& value) {
@@ -43,6 +61,8 @@ double Rehearsal::time(const Kernel& kernel, int samples) {
                               .inputs = pointers_.data(),
                               .output_count = output_count,
                               .outputs = pointers_.data() + input_count_};
+  const RasterView raster(regions_, TENON_RASTER_GENERAL, false);
+  if (!regions_.empty()) resize.raster = raster.get();
   const Kernel::State state = kernel.resize(resize);
   const Memory scratch(resize.scratch_size, device_);
   tenon_run_context run{.input_count = input_count_,

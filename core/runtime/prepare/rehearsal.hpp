@@ -3,10 +3,14 @@
 
 #include <list>
 
+#include "core/raster/region.hpp"
 #include "core/runtime/device.hpp"
 #include "core/runtime/prepare/kernel.hpp"
 
 namespace tenon::core {
+
+/// What a data movement copies to its first output, at the hint shapes.
+Regions hint_regions(const Node& node);
 
 /// A scheduled node's operands: its real small constants, since they may be indices or shapes, and
 /// zeros for the rest.
@@ -34,6 +38,7 @@ class Rehearsal {
   size_t input_count_;
   std::list<Operand> operands_;
   std::vector<const tenon_tensor*> pointers_;
+  Regions regions_;  ///< for a Raster kernel
   Memory flush_;
   Queues queues_;
 };

@@ -1,6 +1,9 @@
 // Picks among a kernel's candidates: from the store, or else by timing them.
 #include "core/runtime/prepare/tuner.hpp"
 
+#include <algorithm>
+
+#include "core/raster/algebra.hpp"
 #include "core/registry/node_view.hpp"
 #include "core/runtime/host.hpp"
 #include "core/runtime/prepare/rehearsal.hpp"
@@ -21,9 +24,12 @@ std::vector<std::string> list_candidates(const Node& node, const Host& host,
     });
   };
   const tenon_candidates candidates{sizeof candidates, effort, add, &names};
+  const bool is_raster = node.assignment->way == Assignment::Way::raster;
+  const Node raster = is_raster ? as_raster(node) : Node();
   tenon_error error{};
-  const tenon_status status = table.list(creator.abi.user_data, NodeView(node).get(),
-                                         host.environment(*creator.backend), &candidates, &error);
+  const tenon_status status =
+      table.list(creator.abi.user_data, NodeView(is_raster ? raster : node).get(),
+                 host.environment(*creator.backend), &candidates, &error);
   if (status != TENON_OK) throw Error(status, message_of(error));
   return names;
 }
@@ -52,14 +58,24 @@ std::string signature(const Node& node) {
   return text;
 }
 
+/// Movement between plain tensors, other than of whole ones, which the planner mostly aliases.
+bool is_plain_copy(const Node& node) {
+  const auto is_plain = [](const ValuePtr& value) {
+    return !value || value->format == TENON_FORMAT_PLAIN;
+  };
+  return node.assignment->way == Assignment::Way::raster &&
+         std::ranges::all_of(node.inputs, is_plain) && is_plain(node.outputs[0]) &&
+         !std::ranges::all_of(hint_regions(node), is_contiguous);
+}
+
 bool can_rehearse(const Node& node) {
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     const ValuePtr& input = node.inputs[i];
     if (!input || !is_shaping_input(node, i)) continue;
     if (!input->constant() || !input->facts.is_small()) return false;
   }
-  return node.assignment->way == Assignment::Way::kernel && !node.op->data_dependent &&
-         product(node.outputs[0]->hint.shape) != 0;
+  return !node.op->data_dependent && node.outputs[0] && product(node.outputs[0]->hint.shape) != 0 &&
+         (node.assignment->way == Assignment::Way::kernel || is_plain_copy(node));
 }
 
 /// A candidate may find only now that the device cannot run it.
@@ -108,8 +124,9 @@ size_t Tuner::count_tunable(const Graph& graph) const {
 }
 
 bool Tuner::is_tunable(const Node& node) const {
-  return effort_ != TENON_TUNE_OFF && can_rehearse(node) &&
-         find_extension<tenon_tune>(*node.assignment->best().creator, TENON_EXTENSION_TUNE).list;
+  return effort_ != TENON_TUNE_OFF && node.assignment->has_kernel() &&
+         find_extension<tenon_tune>(*node.assignment->best().creator, TENON_EXTENSION_TUNE).list &&
+         can_rehearse(node);
 }
 
 std::optional<std::string> Tuner::choose(const Node& node) {
