@@ -20,7 +20,8 @@ class Device final : public gpu::Device {
  public:
   class Queue;
 
-  static constexpr const char* option_keys = "device,transfers,build_options,recipe,indices";
+  static constexpr const char* option_keys =
+      "device,transfers,build_options,recipe,variant,indices";
 
   explicit Device(const sdk::Environment& environment);
 

@@ -17,5 +17,6 @@ extern "C" tenon_status tenon_plugin_entry(const tenon_host* host, tenon_error* 
     tenon::gpu::add_raster(registry);
     tenon::gpu::add_general_kernels(registry);
     tenon::gpu::add_dense_kernels(registry);
+    tenon::gpu::add_expansion(registry);
   });
 }

@@ -19,7 +19,7 @@ class Device final : public gpu::Device {
  public:
   class Queue;
 
-  static constexpr const char* option_keys = "device,tf32,graphs,overlap,recipe,indices";
+  static constexpr const char* option_keys = "device,tf32,graphs,overlap,recipe,variant,indices";
 
   explicit Device(const sdk::Environment& environment);
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import pty
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +12,7 @@ import pytest
 
 import tenon
 from support.graphs import assert_close, check, make_graph, make_model, node, random
-from support.programs import CHECKOUT, cli, cli_error, write
+from support.programs import CHECKOUT, PROGRAM, cli, cli_error, write
 
 ON_OPENCL = {"backends": "opencl", "strict": True, "threads": 1}
 X = np.arange(-3, 3, dtype=np.float32)
@@ -209,3 +210,36 @@ def test_the_report_of_a_bad_index_reaches_the_host(transfers):
     with pytest.raises(tenon.Error, match=r"index 6 is out of range .* size 6"):
         session.run({"x": X, "i": np.array([6])})
     assert_close(session.run({"x": X, "i": np.array([5])}), [X[5:]])
+
+
+def test_resident_tensors_stay_on_the_device():
+    session = tenon.Session(tenon.Model(NEGATE, resident=True, **ON_OPENCL))
+    ops = []
+    session.set_callbacks(after=lambda event: ops.append(event.op))
+    session.bind({"x": X})
+    session.execute()
+    session.execute()
+    assert ops == ["Elementwise"] * 2
+    assert_close(session.outputs(), [-X])
+
+
+def test_tuning_draws_a_bar_on_a_terminal_and_only_once(tmp_path):
+    nodes = [node("Pad", "x pads", "t", mode="reflect"), node("Gather", "t i")]
+    constants = {"pads": np.array([1, 2]), "i": np.array([3, 0, 1])}
+    model = write(tmp_path / "model.onnx", make_model(nodes, {"x": X}, constants=constants))
+    command = [PROGRAM, "explain", model, "--backends", "opencl", "--tune", "exhaustive"]
+
+    def terminal_output() -> str:
+        reader, writer = pty.openpty()
+        with open(reader, "rb", buffering=0) as screen, open(writer, "wb", buffering=0) as terminal:
+            flags = ["--cache-dir", tmp_path / "cache"]
+            subprocess.run([*command, *flags], stdout=subprocess.PIPE, stderr=terminal, check=True)
+            terminal.write(b"end")
+            shown = b""
+            while not shown.endswith(b"end"):
+                shown += screen.read(4096)
+            return shown.decode()
+
+    bars = f"\rtuning [{'#' * 15:30}] 1/2\rtuning [{'#' * 30}] 2/2"
+    assert bars in terminal_output()
+    assert "tuning" not in terminal_output()

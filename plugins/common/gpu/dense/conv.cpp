@@ -4,6 +4,7 @@
 #include "common/gpu/dense/kernels.hpp"
 #include "common/gpu/dense/product.hpp"
 #include "common/gpu/dense/winograd.hpp"
+#include "common/gpu/frame/variants.hpp"
 
 namespace tenon::gpu {
 namespace {
@@ -215,7 +216,7 @@ class ConvTranspose : public Convolution {
   bool has_output_shape_;
 };
 
-class Depthwise : public Launcher {
+class Depthwise : public Tunable<1, 2, 4> {
  public:
   static constexpr const char* name = "Conv-depthwise";
   static constexpr bool takes_epilogue = true;
@@ -227,21 +228,15 @@ class Depthwise : public Launcher {
     }
   }
 
-  static std::vector<std::string> candidates(const sdk::Node& /*node*/,
-                                             const sdk::Environment& /*environment*/,
+  static std::vector<std::string> candidates(const sdk::Node& node,
+                                             const sdk::Environment& environment,
                                              tenon_tune_effort effort) {
-    std::vector<std::string> names;
-    for (const Share& share : shares) {
-      if (effort != TENON_TUNE_FAST || share.items == usual_items) names.push_back(share.name());
-    }
-    return names;
+    if (effort == TENON_TUNE_FAST) return names_of<Share>({{1}, {2}, {4}});
+    return Tunable::candidates(node, environment, effort);
   }
 
-  explicit Depthwise(const sdk::Node& node) : window_(node), epilogue_(node) {
-    for (const Share& share : shares) {
-      if (share.name() == node.candidate()) share_ = share;
-    }
-  }
+  Depthwise(const sdk::Node& node, const sdk::Environment& environment)
+      : Tunable(node, environment), window_(node), epilogue_(node) {}
 
   Launches resize(sdk::ResizeContext& context) const {
     const sdk::Tensor input = context.input(0);
@@ -249,45 +244,32 @@ class Depthwise : public Launcher {
     const Footprint footprint(
         window_.resolve(input.dims(), output.dims(), context.input(1).dims().subspan(2)));
     const Result result(context, epilogue_, 1, bias_input);
-    const Share share =
-        share_.value_or(likely_share(output.count(), context.device<Device>().limits()));
+    const Share chosen =
+        share(context, likely_share(output.count(), context.device<Device>().limits()));
     Source source = dense_source(context);
     result.add_code(source);
     footprint.add_code(source);
-    source.dtype("T", input.dtype()).define("RUN", share.run).file("dense/depthwise.cl");
+    source.dtype("T", input.dtype()).define("RUN", chosen.run).file("dense/depthwise.cl");
 
     Launch launch(context, source, "depthwise");
     const int64_t items =
-        output.count() / output.dim(-1) * sdk::ceil_div(output.dim(-1), share.run);
+        output.count() / output.dim(-1) * sdk::ceil_div(output.dim(-1), chosen.run);
     footprint.add_argument(launch.input(0).input(1));
     launch.integers({items, output.dim(1), output.dim(1) / input.dim(1)});
     result.add_arguments(launch);
-    launch.over(items, share.items);
-    context.set_algorithm(share.name());
+    launch.over(items, chosen.items);
+    context.set_algorithm(chosen.name());
     return launch;
   }
 
  private:
-  /// The outputs of a work-item, and the work-items of a group.
-  struct Share {
-    int64_t run;
-    int64_t items;
-
-    std::string name() const { return sdk::text("run", run, "/", items); }
-  };
-
-  static constexpr int64_t usual_items = 128;
-  static constexpr Share shares[] = {{1, 64},  {1, 128}, {1, 256}, {2, 64}, {2, 128},
-                                     {2, 256}, {4, 64},  {4, 128}, {4, 256}};
-
   /// Runs save loads, but only pay once every compute unit is full.
   static Share likely_share(int64_t outputs, const Limits& limits) {
-    return {outputs > 2048 * limits.compute_units ? 4 : 1, usual_items};
+    return {outputs > 2048 * limits.compute_units ? 4 : 1};
   }
 
   sdk::Window window_;
   Epilogue epilogue_;
-  std::optional<Share> share_;
 };
 
 }  // namespace

@@ -84,7 +84,7 @@ class Device {
 
   virtual ~Device() = default;
 
-  /// The backend's name, for messages. It must have the options `recipe` and `indices`.
+  /// The backend's name, for messages. It must have the options `recipe`, `variant` and `indices`.
   virtual const char* backend() const = 0;
   virtual const Limits& limits() const = 0;
 

@@ -59,6 +59,7 @@ typedef int4 Index4;
 // Only a kernel's own parameters are RESTRICT, since Oclgrind cannot run an inlined function's.
 #define INPUT(t, name) const GLOBAL STORED(t)* RESTRICT name, ulong name##_offset
 #define OUTPUT(t, name) GLOBAL STORED(t)* name, ulong name##_offset
+#define LOCATE_AT(name, element) name += (long)(name##_offset / sizeof(*name)) + (element)
 #define LOCATE(name) name += name##_offset / sizeof(*name)
 
 #define DEFINE_TYPES(t, stored, value, value4, lowest, highest)             \

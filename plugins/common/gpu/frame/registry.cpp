@@ -21,6 +21,9 @@ void visit_operands(const sdk::Node& node, Visitor visitor) {
 
 /// Empty if the device can compute the node.
 std::string refusal(const sdk::Node& node, const Limits& limits) {
+  for (size_t i = 0; i < node.part_count(); ++i) {
+    if (std::string reason = refusal(node.part(i), limits); !reason.empty()) return reason;
+  }
   bool needs_float64 = false;
   visit_operands(node, [&](const sdk::Operand& operand) {
     needs_float64 = needs_float64 || operand.dtype() == TENON_FLOAT64;

@@ -11,7 +11,7 @@ constexpr size_t inputs_per_launch = 6;
 
 /// `inputs` lists, for each of the kernel's tensors, the step's input.
 Launch make_copy(const sdk::ResizeContext& context, std::span<const tenon_region> regions,
-                 const std::vector<int32_t>& inputs) {
+                 const std::vector<int32_t>& inputs, int64_t group_size) {
   const tenon_dtype dtype = context.output(0).dtype();
   int64_t common = 0;
   for (const tenon_region& region : regions) common = std::gcd(common, granule(region));
@@ -46,7 +46,9 @@ Launch make_copy(const sdk::ResizeContext& context, std::span<const tenon_region
     }
   }
   launch.output(0).index_table(entries).index_table(axes).integer(std::ssize(regions));
-  launch.index(items).integer(inputs[0] == filling ? context.raster().fill_byte : 0).over(items);
+  launch.index(items)
+      .integer(inputs[0] == filling ? context.raster().fill_byte : 0)
+      .over(items, group_size);
   return launch;
 }
 
@@ -99,17 +101,19 @@ void visit_by_inputs(std::vector<tenon_region> regions, size_t most_inputs,
 }
 
 void add_copies(Launches& launches, const sdk::ResizeContext& context,
-                std::span<const tenon_region> regions) {
-  visit_by_inputs(
-      {regions.begin(), regions.end()}, inputs_per_launch,
-      [&](auto some, const auto& inputs) { launches.add(make_copy(context, some, inputs)); });
+                std::span<const tenon_region> regions, int64_t group_size) {
+  visit_by_inputs({regions.begin(), regions.end()}, inputs_per_launch,
+                  [&](auto some, const auto& inputs) {
+                    launches.add(make_copy(context, some, inputs, group_size));
+                  });
 }
 
-void add_whole_copy(Launches& launches, const sdk::ResizeContext& context, int32_t input) {
+void add_whole_copy(Launches& launches, const sdk::ResizeContext& context, int32_t input,
+                    int64_t group_size) {
   const sdk::Tensor output = context.output(0);
   const tenon_region_axis axis{sdk::stored_count(output.dims(), output.format()), 1, 1};
   const tenon_region whole{.input = input, .rank = 1, .axes = &axis};
-  launches.add(make_copy(context, {&whole, 1}, {input}));
+  launches.add(make_copy(context, {&whole, 1}, {input}, group_size));
 }
 
 int64_t elements_per_word(tenon_dtype dtype, int64_t count) {

@@ -28,10 +28,12 @@ void visit_by_inputs(std::vector<tenon_region> regions, size_t most_inputs,
 
 /// Regions of up to six inputs share a launch.
 void add_copies(Launches& launches, const sdk::ResizeContext& context,
-                std::span<const tenon_region> regions);
+                std::span<const tenon_region> regions,
+                int64_t group_size = Launch::usual_group_size);
 
 /// Fills the whole output from the start of an input, or with the `filling`.
-void add_whole_copy(Launches& launches, const sdk::ResizeContext& context, int32_t input);
+void add_whole_copy(Launches& launches, const sdk::ResizeContext& context, int32_t input,
+                    int64_t group_size = Launch::usual_group_size);
 
 /// The most elements of a dtype that fit one word and divide `count`.
 int64_t elements_per_word(tenon_dtype dtype, int64_t count);

@@ -1,11 +1,12 @@
 // Elementwise, for every dtype.
 #include "common/gpu/frame/epilogue.hpp"
+#include "common/gpu/frame/variants.hpp"
 #include "common/gpu/kernels/kernels.hpp"
 
 namespace tenon::gpu {
 namespace {
 
-class Elementwise : public Launcher {
+class Elementwise : public Tunable<1, 4> {
  public:
   static void consider(const sdk::Node& node, sdk::Offer& offer, const Device& /*device*/) {
     for (size_t i = 0; i < node.input_count(); ++i) {
@@ -14,16 +15,18 @@ class Elementwise : public Launcher {
     }
   }
 
-  explicit Elementwise(const sdk::Node& node) : expression_(node) {}
+  Elementwise(const sdk::Node& node, const sdk::Environment& environment)
+      : Tunable(node, environment), expression_(node) {}
 
   Launches resize(sdk::ResizeContext& context) const {
     const sdk::Tensor output = context.output(0);
-    const int64_t width = output.count() >= least_for_vectors && output.count() % 4 == 0 ? 4 : 1;
+    const Share chosen = share(context, {output.count() >= least_for_vectors ? 4 : 1});
+    const int64_t width = output.count() % chosen.run == 0 ? chosen.run : 1;
     const Splice splice = expression_.splice(context);
     Source source = wide_source();
     source.dtype("T", output.dtype()).define("WIDTH", width).append(splice.code());
     Launch launch(context, source.file("kernels/elementwise.cl"), "elementwise");
-    launch.output(0).index(output.count() / width).over(output.count() / width);
+    launch.output(0).index(output.count() / width).over(output.count() / width, chosen.items);
     splice.add_arguments(launch);
     return launch;
   }

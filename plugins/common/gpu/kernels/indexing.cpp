@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/gpu/frame/variants.hpp"
 #include "common/gpu/kernels/arithmetic.hpp"
 #include "common/gpu/kernels/copy.hpp"
 #include "common/gpu/kernels/kernels.hpp"
@@ -21,7 +22,7 @@ struct Picks {
   void finish(Launch& launch, int64_t slice_items, int64_t slices) const {
     launch.indices({slice_items, slices * slice_items});
     launch.input(1).walk(moving_axes(base)).walk(indexed).index(tuple_count).fault();
-    launch.over(slices * slice_items);
+    launch.over(slices * slice_items, group_size);
   }
 
   int64_t count = 0;
@@ -29,6 +30,7 @@ struct Picks {
   int64_t tuple_count = 0;
   std::vector<WalkAxis> base;
   std::vector<WalkAxis> indexed;
+  int64_t group_size = 0;
 };
 
 Picks axis_picks(const sdk::Tensor& data, const sdk::Tensor& indices, int64_t axis) {
@@ -65,18 +67,21 @@ Picks tuple_picks(const sdk::Tensor& data, const sdk::Tensor& indices, int64_t b
 }
 
 /// What the five ops share: the way from their operands to their picks.
-class Picker : public Launcher {
+class Picker : public Tunable<1> {
  public:
-  explicit Picker(const sdk::Node& node)
-      : has_tuples_(node.op().ends_with("ND")),
+  Picker(const sdk::Node& node, const sdk::Environment& environment)
+      : Tunable(node, environment),
+        has_tuples_(node.op().ends_with("ND")),
         rule_(has_tuples_             ? tuple_picks
               : node.op() == "Gather" ? axis_picks
                                       : element_picks),
         axis_(node.attribute<int64_t>(has_tuples_ ? "batch_dims" : "axis", 0)) {}
 
  protected:
-  Picks picks_of(const sdk::ResizeContext& context) const {
-    return rule_(context.input(0), context.input(1), axis_);
+  Picks picks_of(sdk::ResizeContext& context) const {
+    Picks picks = rule_(context.input(0), context.input(1), axis_);
+    picks.group_size = share(context).items;
+    return picks;
   }
 
   bool has_tuples_;
@@ -121,14 +126,14 @@ class Scatter : public Picker {
                    in_turn * update_nanoseconds);
   }
 
-  explicit Scatter(const sdk::Node& node)
-      : Picker(node),
+  Scatter(const sdk::Node& node, const sdk::Environment& environment)
+      : Picker(node, environment),
         reduction_(node.choice<size_t>("reduction", {"none", "add", "mul", "max", "min"})) {}
 
   Launches resize(sdk::ResizeContext& context) const {
     const Picks picks = picks_of(context);
     Launches launches;
-    add_whole_copy(launches, context, 0);
+    add_whole_copy(launches, context, 0, picks.group_size);
     if (picks.count == 0) return launches;
     if (reduction_ == 0) {
       add_replacement(launches, context, picks);

@@ -6,19 +6,22 @@
 namespace tenon::gpu {
 namespace {
 
-class Softmax : public Launcher {
+class Softmax : public TeamWork {
  public:
   static void consider(const sdk::Node& /*node*/, sdk::Offer& offer, const Device& /*device*/) {
     offer.allow_in_place(0);
   }
 
-  explicit Softmax(const sdk::Node& node)
-      : axis_(node.attribute<int64_t>("axis")), is_log_(node.attribute<bool>("log")) {}
+  Softmax(const sdk::Node& node, const sdk::Environment& environment)
+      : TeamWork(node, environment),
+        axis_(node.attribute<int64_t>("axis")),
+        is_log_(node.attribute<bool>("log")) {}
 
   Launches resize(sdk::ResizeContext& context) const {
     const sdk::Tensor input = context.input(0);
-    Launch launch(context, team_source(input.dtype()).file("kernels/softmax.cl"), "softmax");
-    form_teams(launch.input(0).output(0).integer(is_log_), {input.dims(), axis_});
+    const Teams teams = teams_for(context);
+    Launch launch(context, teams.source(input.dtype()).file("kernels/softmax.cl"), "softmax");
+    teams.form(launch.input(0).output(0).integer(is_log_), {input.dims(), axis_});
     return launch;
   }
 
@@ -41,7 +44,7 @@ std::vector<tenon_instruction> scale_and_bias(const sdk::Node& node) {
   return expression;
 }
 
-class Normalization : public Launcher {
+class Normalization : public TeamWork {
  public:
   static void consider(const sdk::Node& node, sdk::Offer& offer, const Device& /*device*/) {
     if (node.input(0).dtype() != node.output(0).dtype()) {
@@ -53,8 +56,9 @@ class Normalization : public Launcher {
     offer.allow_in_place(0);
   }
 
-  explicit Normalization(const sdk::Node& node)
-      : subtracts_mean_(node.op() == "LayerNormalization"),
+  Normalization(const sdk::Node& node, const sdk::Environment& environment)
+      : TeamWork(node, environment),
+        subtracts_mean_(node.op() == "LayerNormalization"),
         axis_(node.attribute<int64_t>("axis")),
         epsilon_(node.attribute<float>("epsilon")),
         stash_(node.attribute<tenon_dtype>("stash_type")),
@@ -66,12 +70,13 @@ class Normalization : public Launcher {
     const int64_t size = shape.size * shape.inner;
     const Splice splice =
         size == input.dim(-1) ? affine_.splice(context, -1) : affine_.splice(context);
-    Source source = team_source(input.dtype());
+    const Teams teams = teams_for(context);
+    Source source = teams.source(input.dtype());
     source.dtype("STASH", stash_).define("SUBTRACTS_MEAN", subtracts_mean_).append(splice.code());
     Launch launch(context, source.file("kernels/normalize.cl"), "normalize_rows");
     launch.input(0).output(0).output(1).output(2);
     launch.value(std::array<int32_t, 2>{context.has_output(1), context.has_output(2)});
-    form_teams(launch.value(epsilon_), shape.outer, size, 1);
+    teams.form(launch.value(epsilon_), shape.outer, size, 1);
     splice.add_arguments(launch);
     return launch;
   }

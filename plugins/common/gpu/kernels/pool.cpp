@@ -2,6 +2,7 @@
 #include <tenon/sdk/window.hpp>
 
 #include "common/gpu/frame/epilogue.hpp"
+#include "common/gpu/frame/variants.hpp"
 #include "common/gpu/kernels/arithmetic.hpp"
 #include "common/gpu/kernels/kernels.hpp"
 
@@ -24,7 +25,7 @@ auto window_argument(std::vector<sdk::WindowAxis> axes) {
   return window;
 }
 
-class Pool : public Launcher {
+class Pool : public Tunable<1> {
  public:
   static constexpr bool takes_epilogue = true;
 
@@ -37,8 +38,9 @@ class Pool : public Launcher {
     }
   }
 
-  explicit Pool(const sdk::Node& node)
-      : window_(node),
+  Pool(const sdk::Node& node, const sdk::Environment& environment)
+      : Tunable(node, environment),
+        window_(node),
         kernel_shape_(node.attributes<int64_t>("kernel_shape")),
         kind_(node.attribute<std::string>("kind")),
         counts_padding_(node.attribute<bool>("count_include_pad")),
@@ -59,7 +61,7 @@ class Pool : public Launcher {
     launch.value(
         window_argument(window_.resolve(context.input(0).dims(), output.dims(), kernel_shape_)));
     launch.index(output.count()).integers({output.dim(1), counts_padding_, is_column_major_});
-    splice.add_arguments(launch.value(power_).over(output.count()));
+    splice.add_arguments(launch.value(power_).over(output.count(), share(context).items));
     return launch;
   }
 

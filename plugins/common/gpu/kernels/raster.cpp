@@ -1,6 +1,7 @@
 // Raster: large transpositions go through tiles, and all other regions share a launch or two.
 #include <algorithm>
 
+#include "common/gpu/frame/variants.hpp"
 #include "common/gpu/kernels/copy.hpp"
 #include "common/gpu/kernels/kernels.hpp"
 
@@ -10,7 +11,7 @@ namespace {
 constexpr int64_t tile = 32;
 
 Launch make_transposition(const sdk::ResizeContext& context, const tenon_region& region,
-                          const tenon_region_axis& across) {
+                          const tenon_region_axis& across, int64_t group_size) {
   const tenon_region_axis& down = region.axes[region.rank - 1];
   std::vector<WalkAxis> sources;
   std::vector<WalkAxis> targets;
@@ -28,26 +29,29 @@ Launch make_transposition(const sdk::ResizeContext& context, const tenon_region&
   launch.walk(moving_axes(sources)).walk(moving_axes(targets));
   launch.indices({region.source_offset, region.target_offset, down.size, across.size,
                   down.source_stride, across.target_stride});
-  launch.in_groups({tiles}, {std::min(launch.group_limit(), tile * 8)});
+  launch.in_groups({tiles}, {std::min(launch.group_limit(), group_size)});
   return launch;
 }
 
-struct Raster : Launcher {
+struct Raster : Tunable<1> {
+  using Tunable::Tunable;
+
   static constexpr bool only_moves_bytes = true;
 
-  static Launches resize(sdk::ResizeContext& context) {
+  Launches resize(sdk::ResizeContext& context) const {
     const tenon_raster& raster = context.raster();
+    const int64_t group_size = share(context, {1, 256}).items;
     Launches launches;
-    if (raster.fill != 0) add_whole_copy(launches, context, filling);
+    if (raster.fill != 0) add_whole_copy(launches, context, filling, group_size);
     std::vector<tenon_region> copies;
     for (const tenon_region& region : std::span(raster.regions, raster.region_count)) {
       if (const tenon_region_axis* across = transposed_axis(region)) {
-        launches.add(make_transposition(context, region, *across));
+        launches.add(make_transposition(context, region, *across, group_size));
       } else {
         copies.push_back(region);
       }
     }
-    add_copies(launches, context, copies);
+    add_copies(launches, context, copies, group_size);
     return launches;
   }
 };

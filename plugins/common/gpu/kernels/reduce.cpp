@@ -6,7 +6,7 @@
 namespace tenon::gpu {
 namespace {
 
-class Reduce : public Launcher {
+class Reduce : public TeamWork {
  public:
   static constexpr bool takes_epilogue = true;
 
@@ -17,8 +17,9 @@ class Reduce : public Launcher {
     }
   }
 
-  explicit Reduce(const sdk::Node& node)
-      : kind_(node.attribute<std::string>("kind")),
+  Reduce(const sdk::Node& node, const sdk::Environment& environment)
+      : TeamWork(node, environment),
+        kind_(node.attribute<std::string>("kind")),
         noop_with_empty_axes_(node.attribute<bool>("noop_with_empty_axes")),
         epilogue_(node) {}
 
@@ -36,12 +37,13 @@ class Reduce : public Launcher {
     if (reduced.size() == 1) reduced.clear();
 
     const Splice splice = epilogue_.splice(context);
-    Source source = team_source(input.dtype());
+    const Teams teams = teams_for(context);
+    Source source = teams.source(input.dtype());
     source.define("KIND_" + kind_, 1).append(splice.code()).file("kernels/reduce.cl");
     Launch launch(context, source, "reduce");
     launch.input(0).output(0).walk(moving_axes(kept)).walk(reduced);
     const int64_t lines = context.output(0).count();
-    form_teams(launch, lines, input.count() / lines, inner);
+    teams.form(launch, lines, input.count() / lines, inner);
     splice.add_arguments(launch);
     return launch;
   }
@@ -61,18 +63,20 @@ class Reduce : public Launcher {
   Epilogue epilogue_;
 };
 
-class ArgReduce : public Launcher {
+class ArgReduce : public TeamWork {
  public:
-  explicit ArgReduce(const sdk::Node& node)
-      : axis_(node.attribute<int64_t>("axis")),
+  ArgReduce(const sdk::Node& node, const sdk::Environment& environment)
+      : TeamWork(node, environment),
+        axis_(node.attribute<int64_t>("axis")),
         is_max_(node.attribute<std::string>("kind") == "max"),
         prefers_last_(node.attribute<bool>("select_last_index")) {}
 
   Launches resize(sdk::ResizeContext& context) const {
-    Source source = team_source(context.input(0).dtype());
+    const Teams teams = teams_for(context);
+    Source source = teams.source(context.input(0).dtype());
     source.define("BEATS", is_max_ ? "IS_HIGHER" : "IS_LOWER").file("kernels/arg_reduce.cl");
     Launch launch(context, source, "arg_reduce");
-    form_teams(launch.input(0).output(0).integer(prefers_last_), {context.input(0).dims(), axis_});
+    teams.form(launch.input(0).output(0).integer(prefers_last_), {context.input(0).dims(), axis_});
     return launch;
   }
 

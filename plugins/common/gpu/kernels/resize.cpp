@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "common/gpu/frame/epilogue.hpp"
+#include "common/gpu/frame/variants.hpp"
 #include "common/gpu/kernels/arithmetic.hpp"
 #include "common/gpu/kernels/kernels.hpp"
 #include "common/resize_geometry.hpp"
@@ -52,7 +53,7 @@ struct Tables {
   std::vector<Tap> taps;
 };
 
-class Resize : public Launcher {
+class Resize : public Tunable<1> {
  public:
   static constexpr bool takes_epilogue = true;
 
@@ -66,7 +67,8 @@ class Resize : public Launcher {
     if (offer.format() != TENON_FORMAT_PLAIN) Epilogue::share_format(node, offer);
   }
 
-  explicit Resize(const sdk::Node& node) : geometry_(node), epilogue_(node) {}
+  Resize(const sdk::Node& node, const sdk::Environment& environment)
+      : Tunable(node, environment), geometry_(node), epilogue_(node) {}
 
   Launches resize(sdk::ResizeContext& context) const {
     const sdk::Tensor output = context.output(0);
@@ -87,7 +89,8 @@ class Resize : public Launcher {
     launch.table(tables.axes)
         .table(tables.taps)
         .integers({std::ssize(tables.axes), output.count()});
-    launch.value(static_cast<float>(geometry_.extrapolation_value())).over(output.count() / width);
+    launch.value(static_cast<float>(geometry_.extrapolation_value()))
+        .over(output.count() / width, share(context).items);
     splice.add_arguments(launch);
     return launch;
   }

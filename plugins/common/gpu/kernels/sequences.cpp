@@ -5,8 +5,10 @@
 namespace tenon::gpu {
 namespace {
 
-struct Range : Launcher {
-  static Launches resize(sdk::ResizeContext& context) {
+struct Range : Tunable<1> {
+  using Tunable::Tunable;
+
+  Launches resize(sdk::ResizeContext& context) const {
     const sdk::Tensor output = context.output(0);
     Launch launch(context, arithmetic_source(output.dtype()).file("kernels/range.cl"), "range");
     launch.output(0);
@@ -19,24 +21,26 @@ struct Range : Launcher {
         launch.value(number.read<int64_t>(0));
       }
     }
-    launch.index(output.count()).over(output.count());
+    launch.index(output.count()).over(output.count(), share(context).items);
     return launch;
   }
 };
 
-class Scan : public Launcher {
+class Scan : public TeamWork {
  public:
-  explicit Scan(const sdk::Node& node)
-      : is_product_(node.op() == "CumProd"),
+  Scan(const sdk::Node& node, const sdk::Environment& environment)
+      : TeamWork(node, environment),
+        is_product_(node.op() == "CumProd"),
         is_exclusive_(node.attribute<bool>("exclusive")),
         is_reversed_(node.attribute<bool>("reverse")) {}
 
   Launches resize(sdk::ResizeContext& context) const {
-    Source source = team_source(context.output(0).dtype());
+    const Teams teams = teams_for(context);
+    Source source = teams.source(context.output(0).dtype());
     source.define("COMBINE", is_product_ ? "MULTIPLY" : "ADD").define("IDENTITY", is_product_);
     Launch launch(context, source.file("kernels/scan.cl"), "scan");
     launch.input(0).output(0).integers({is_exclusive_, is_reversed_});
-    form_teams(launch, {context.input(0).dims(), context.input(1).read<int64_t>(0)});
+    teams.form(launch, {context.input(0).dims(), context.input(1).read<int64_t>(0)});
     return launch;
   }
 

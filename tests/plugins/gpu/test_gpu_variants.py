@@ -1,11 +1,11 @@
-"""The 64-bit variants of the shared kernels, which tensors past 2^31 elements get."""
+"""The kernels that memory bounds, in other shares of the work and with 64-bit indices."""
 
 import numpy as np
 import pytest
 
 import tenon
-from support.graphs import make_model, node, random
-from support.single_op import SingleOp, int64
+from support.graphs import check, make_model, node, random, run_reference
+from support.single_op import SingleOp, float32, int64
 
 CASES = {
     "elementwise": lambda x: SingleOp("Sub", x, x[:1, :, :1]),
@@ -14,22 +14,47 @@ CASES = {
     "gather": lambda x: SingleOp("GatherND", x, np.array([[2, -1], [0, 3]])),
     "scatter": lambda x: SingleOp("ScatterND", x, np.array([[2], [2]]), -x[:2]),
     "scatter_reduce": lambda x: SingleOp("ScatterND", x, np.array([[2]]), x[:1], reduction="add"),
+    "pool": lambda x: SingleOp("MaxPool", x, kernel_shape=[3], outputs=2),
+    "resize": lambda x: SingleOp("Resize", x, None, float32(1, 1, 2.5), mode="linear"),
+    "range": lambda _: SingleOp("Range", *int64(-7, 900, 3)),
+}
+TEAM_CASES = {
     "reduce": lambda x: SingleOp("ReduceMean", x, int64(0, 2)),
-    "arg_reduce": lambda x: SingleOp("ArgMax", x, axis=1),
+    "arg_reduce": lambda x: SingleOp("ArgMax", x, axis=2),
     "softmax": lambda x: SingleOp("Softmax", x, axis=1),
     "normalize": lambda x: SingleOp("LayerNormalization", x, x[0, 0]),
-    "scan": lambda x: SingleOp("CumSum", np.round(x), np.int64(1)),
-    "pool": lambda x: SingleOp("MaxPool", x, kernel_shape=[3], outputs=2),
-    "range": lambda _: SingleOp("Range", *int64(-7, 900, 3)),
+    "scan": lambda x: SingleOp("CumSum", np.round(x), np.int64(2)),
 }
 
 
-@pytest.mark.parametrize("kernel", CASES)
-def test_a_kernel_counts_in_64_bits(gpu, rng, kernel):
-    gpu.check_single_op(CASES[kernel](random(rng, (3, 7, 10))), indices=64)
+@pytest.mark.parametrize("kernel", [*CASES, *TEAM_CASES])
+def test_a_kernel_in_small_groups_that_count_in_64_bits(gpu, rng, kernel):
+    case = (CASES | TEAM_CASES)[kernel](random(rng, (3, 7, 20)))
+    variant = "run1/64" if kernel in CASES else "run8/64"
+    gpu.check_single_op(case, variant=variant, indices=64)
 
 
-def test_a_wrong_width_is_named(gpu):
+def test_a_step_reports_the_variant_that_was_asked_for(gpu, rng):
+    case = TEAM_CASES["softmax"](random(rng, (3, 7, 20)))
+    steps = check(case.model, case.inputs, case.on_reference(), **gpu.options(variant="run8/64"))
+    assert [step.algorithm for step in steps if step.op == "Softmax"] == ["run8/64"]
+
+
+@pytest.mark.parametrize("effort", ["fast", "exhaustive"])
+def test_only_exhaustive_tuning_times_them(gpu, rng, effort):
+    # cuda has a Raster of its own.
+    ops = {"opencl": ["Transpose", "Gather"], "cuda": ["Gather"]}[gpu.backend]
+    inputs = {"x": random(rng, (9, 5)), "i": int64(4, 0)}
+    model = make_model([node("Transpose", "x", "t"), node("Gather", "t i")], inputs)
+    lines = []
+    options = {**gpu.options(), "tune": effort, "log": lambda _, line: lines.append(line)}
+    check(model, inputs, run_reference(model, inputs), **options)
+    tuned = [line for line in lines if line.startswith("tuned ")]
+    expected = ops if effort == "exhaustive" else []
+    assert all(op in line for op, line in zip(expected, tuned, strict=True))
+
+
+def test_a_wrong_index_width_is_named(gpu):
     with pytest.raises(tenon.Error, match=r'\.indices is "16", but must be 32 or 64'):
         gpu.check_single_op(SingleOp("Neg", np.ones(3, np.float32)), indices=16)
 
