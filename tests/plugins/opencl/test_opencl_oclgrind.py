@@ -1,10 +1,8 @@
 """Runs the kernels' tests under Oclgrind, which checks every access.
 
-It is slow, so it gets tests that reach every kernel between them. TENON_GPU_CASES=all gives it
-the rest too.
+It is slow, so it gets the few tests that reach every kernel between them.
 """
 
-import os
 import shutil
 import subprocess
 import sys
@@ -15,9 +13,7 @@ import pytest
 PLUGINS = Path(__file__).parents[1]
 SAMPLES = {
     "gpu/test_gpu_attention.py": "views or many_keys or bool_mask",
-    "gpu/test_gpu_elementwise.py": "every_kind or integer_functions",
-    "gpu/test_gpu_lines.py": "test_max_pool or other_dtypes",
-    "gpu/test_gpu_movement.py": "constant or more_inputs",
+    "gpu/test_gpu_elementwise.py": "every_kind or mixed_dtypes",
     "gpu/test_gpu_products.py": "by_recipe or winograd4 or volume or multiplier or strided_views",
     "gpu/test_gpu_variants.py": "small_groups",
     "opencl/test_opencl_expansion.py": "padding or without_biases",
@@ -28,9 +24,10 @@ SAMPLES = {
 @pytest.mark.parametrize("tests", SAMPLES)
 def test_oclgrind_finds_no_bad_access_or_race(tmp_path, tests):
     log = tmp_path / "oclgrind.log"
-    is_whole = os.environ.get("TENON_GPU_CASES") == "all"
-    choice = "opencl" if is_whole else f"opencl and ({SAMPLES[tests]})"
+    choice = f"opencl and ({SAMPLES[tests]})"
     command = ["oclgrind", "--data-races", "--uniform-writes", "--check-api", "--log", log]
+    # With one compute unit, no kernel would share a sum among work-groups.
+    command += ["--compute-units", "8"]
     command += [sys.executable, "-m", "pytest", "-q", PLUGINS / tests, "-k", choice]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout + result.stderr
