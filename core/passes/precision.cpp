@@ -146,9 +146,11 @@ class Narrower {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (!is_float_data(node, i)) continue;
       const ValuePtr& input = node.inputs[i];
-      if (input->constant() ? !is_moderate(*input->constant()) : !narrow_origin(input))
-        return false;
-      any = any || !input->constant();
+      // A constant may have been repeated for each item of a batch, as a class token is.
+      const Node* repeat = rewriter_->producer(input, "Expand");
+      const auto& constant = (repeat != nullptr ? repeat->inputs[0] : input)->constant();
+      if (constant ? !is_moderate(*constant) : !narrow_origin(input)) return false;
+      any = any || !constant;
     }
     return any;
   }

@@ -78,3 +78,20 @@ def test_a_pool_is_narrow_unless_its_result_can_outgrow_its_input(rng, op, attri
     nodes = [node("Conv", "x w", "c"), node(op, "c", **attributes)]
     model = make_model(nodes, inputs, constants={"w": random(rng, (4, 4, 1, 1))})
     assert dtypes_of(model, "fp16", "Pool", "Reduce") == [dtype]
+
+
+@pytest.mark.parametrize(("size", "dtype"), [(1, "float16"), (1e6, "float32")])
+def test_a_moderate_token_for_each_item_leaves_the_others_narrow(rng, size, dtype):
+    inputs = {"x": random(rng, (3, 5, 8))}
+    constants = {"w": random(rng, (8, 8)), "token": size * random(rng, (1, 1, 8))}
+    nodes = [
+        node("MatMul", "x w", "p"),
+        node("Shape", "x", "batch", end=1),
+        node("Concat", "batch ones", "shape", axis=0),
+        node("Expand", "token shape", "tokens"),
+        node("Concat", "tokens p", "all", axis=1),
+        node("ReduceMax", "all"),
+    ]
+    constants["ones"] = np.array([1, 1])
+    model = make_model(nodes, inputs, constants=constants, shapes={"x": [None, 5, 8]})
+    assert dtypes_of(model, "fp16", "Reduce") == [dtype]
