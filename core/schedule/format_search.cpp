@@ -18,10 +18,11 @@ namespace {
 
 constexpr size_t most_prefixes = 48;
 
-/// A read and a write at the memory speed of docs/op-set.md, and a step's overhead.
+/// A step's overhead, and a read and a write at the memory speed of docs/op-set.md or of a GPU.
 double conversion_cost(const Value& value) {
   const auto count = static_cast<size_t>(product(value.hint.shape).value());
-  return 60 + 2 * static_cast<double>(sdk::byte_size(value.dtype(), count)) / 16;
+  const double bytes = 2 * static_cast<double>(sdk::byte_size(value.dtype(), count));
+  return value.device != nullptr ? 2000 + bytes / 1000 : 60 + bytes / 16;
 }
 
 /// A backend's own format converts only from and to the plain one, and perhaps only on the host.
