@@ -55,20 +55,25 @@ const tenon_tensor* Rehearsal::add(const Value& value) {
   return &operand.tensor;
 }
 
-double Rehearsal::time(const Kernel& kernel, int samples) {
-  const size_t output_count = pointers_.size() - input_count_;
-  tenon_resize_context resize{.input_count = input_count_,
-                              .inputs = pointers_.data(),
-                              .output_count = output_count,
-                              .outputs = pointers_.data() + input_count_};
+Rehearsal::Trial Rehearsal::resize(std::unique_ptr<Kernel> kernel) {
+  tenon_resize_context context{.input_count = input_count_,
+                               .inputs = pointers_.data(),
+                               .output_count = pointers_.size() - input_count_,
+                               .outputs = pointers_.data() + input_count_};
   const RasterView raster(regions_, TENON_RASTER_GENERAL, false);
-  if (!regions_.empty()) resize.raster = raster.get();
-  const Kernel::State state = kernel.resize(resize);
-  const Memory scratch(resize.scratch_size, device_);
+  if (!regions_.empty()) context.raster = raster.get();
+  Kernel::State state = kernel->resize(context);
+  return {std::move(kernel), std::move(state), context.scratch_size};
+}
+
+double Rehearsal::time(const Trial& trial, int samples) {
+  const Kernel& kernel = *trial.kernel;
+  const Kernel::State& state = trial.state;
+  const Memory scratch(trial.scratch_size, device_);
   tenon_run_context run{.input_count = input_count_,
-                        .inputs = resize.inputs,
-                        .output_count = output_count,
-                        .outputs = resize.outputs,
+                        .inputs = pointers_.data(),
+                        .output_count = pointers_.size() - input_count_,
+                        .outputs = pointers_.data() + input_count_,
                         .scratch = scratch.data()};
   if (device_ != nullptr) return time_on_device(kernel, state, run, samples);
   double least = 1e30;

@@ -16,10 +16,19 @@ Regions hint_regions(const Node& node);
 /// zeros for the rest.
 class Rehearsal {
  public:
+  /// A kernel that is ready to run on them.
+  struct Trial {
+    std::unique_ptr<Kernel> kernel;
+    Kernel::State state;
+    size_t scratch_size;
+  };
+
   explicit Rehearsal(const Node& node);
 
+  Trial resize(std::unique_ptr<Kernel> kernel);
+
   /// The least of several samples, in seconds.
-  double time(const Kernel& kernel, int samples);
+  double time(const Trial& trial, int samples);
 
  private:
   struct Operand {

@@ -79,20 +79,38 @@ bool can_rehearse(const Node& node) {
 }
 
 /// A candidate may find only now that the device cannot run it.
+template <class Work>
+void unless_unsupported(const Work& work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    if (error.status() != TENON_ERROR_UNSUPPORTED) throw;
+  }
+}
+
 std::optional<std::string> fastest(const Node& node, const Host& host,
                                    const std::vector<std::string>& names,
                                    tenon_tune_effort effort) {
   Rehearsal rehearsal(node);
   const int samples = effort == TENON_TUNE_FAST ? 5 : 15;
   std::map<double, std::string> by_time;
-  for (const std::string& name : names) {
-    try {
-      const double seconds = rehearsal.time(Kernel(node, host, name.c_str()), samples);
-      by_time.emplace(seconds, name);
-      host.log(TENON_LOG_DEBUG,
-               fmt::format("timed {}: {} at {:.1f} us", node.describe(), name, seconds * 1e6));
-    } catch (const Error& error) {
-      if (error.status() != TENON_ERROR_UNSUPPORTED) throw;
+  // A device may compile in the background, so several candidates are made before one is timed.
+  const size_t batch = node.assignment->device() != nullptr ? 8 : 1;
+  for (size_t first = 0; first < names.size(); first += batch) {
+    std::map<size_t, Rehearsal::Trial> trials;
+    for (size_t i = first; i < std::min(first + batch, names.size()); ++i) {
+      unless_unsupported([&] {
+        trials.emplace(i, rehearsal.resize(std::make_unique<Kernel>(node, host, names[i].c_str())));
+      });
+    }
+    for (const auto& trial : trials) {
+      unless_unsupported([&] {
+        const std::string& name = names[trial.first];
+        const double seconds = rehearsal.time(trial.second, samples);
+        by_time.emplace(seconds, name);
+        host.log(TENON_LOG_DEBUG,
+                 fmt::format("timed {}: {} at {:.1f} us", node.describe(), name, seconds * 1e6));
+      });
     }
   }
   if (by_time.empty()) return std::nullopt;
