@@ -3,6 +3,7 @@
 
 #include "common/gpu/dense/kernels.hpp"
 #include "common/gpu/kernels/kernels.hpp"
+#include "cuda/dense/kernels.hpp"
 #include "cuda/frame/device.hpp"
 #include "cuda/frame/queue.hpp"
 #include "cuda/kernels/kernels.hpp"
@@ -21,5 +22,6 @@ extern "C" tenon_status tenon_plugin_entry(const tenon_host* host, tenon_error* 
     cuda::add_elementwise(registry);
     cuda::add_pools(registry);
     cuda::add_raster(registry);
+    cuda::add_dense_kernels(registry);
   });
 }

@@ -22,6 +22,8 @@ bool is_set(const sdk::Environment& environment, const char* key, bool by_defaul
 Device::Device(const sdk::Environment& environment)
     : context_(&Context::of(choose_hardware(environment.option("device")))),
       allows_tf32_(is_set(environment, "tf32", false)),
+      algorithm_(environment.option("algorithm")),
+      wants_portable_(algorithm_ == "portable" || !environment.option("recipe").empty()),
       records_(is_set(environment, "graphs", true)),
       overlaps_launches_(is_set(environment, "overlap", true) && hardware().capability >= 90),
       builders_(environment) {}

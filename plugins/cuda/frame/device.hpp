@@ -19,7 +19,8 @@ class Device final : public gpu::Device {
  public:
   class Queue;
 
-  static constexpr const char* option_keys = "device,tf32,graphs,overlap,recipe,variant,indices";
+  static constexpr const char* option_keys =
+      "device,tf32,algorithm,graphs,overlap,recipe,variant,indices";
 
   explicit Device(const sdk::Environment& environment);
 
@@ -30,6 +31,10 @@ class Device final : public gpu::Device {
   Context& context() const { return *context_; }
   /// Whether float32 products may round their factors to TF32.
   bool allows_tf32() const { return allows_tf32_; }
+  /// The one way in which the user wants dense ops to run; empty if there is none.
+  const std::string& algorithm() const { return algorithm_; }
+  /// Whether the user wants products and convolutions left to the portable kernels.
+  bool wants_portable() const { return wants_portable_; }
   bool overlaps_launches() const { return overlaps_launches_; }
 
   std::string description() const;
@@ -50,6 +55,8 @@ class Device final : public gpu::Device {
  private:
   Context* context_;
   bool allows_tf32_;
+  std::string algorithm_;
+  bool wants_portable_;
   bool records_;
   bool overlaps_launches_;
   mutable Builders builders_;

@@ -21,6 +21,12 @@ COMMANDS = {
     "moves": some_tests("test_cuda_kernels.py", "test_moves and float16"),
     "elementwise": some_tests("test_cuda_kernels.py", "test_elementwise and float16"),
     "channels-last": some_tests("test_cuda_kernels.py", "test_channels_last and fp16"),
+    "products": some_tests(
+        "test_cuda_dense_products.py", "tilings or (own_windows and 64x32) or patch2x2 or no_depth"
+    ),
+    "lines": some_tests(
+        "test_cuda_dense_lines.py", "9-5 or 40-80 or random or aligned or 768 or residual"
+    ),
 }
 
 

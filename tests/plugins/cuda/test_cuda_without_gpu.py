@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 from support.cuda_cases import MOVES, POINTWISE
+from support.dense import DTYPES, Graph, conv, matmul, norm
+from support.graphs import node, random
 from support.node_cases import SAMPLE, named
 from support.programs import BUILD, DIGITS, cli, cli_error, write
 
@@ -49,6 +51,59 @@ def test_kernels_compile_with_indices_of_64_bits(rng, tmp_path, name):
 def test_shared_kernels_compile(case):
     inputs = sorted((case / "test_data_set_0").glob("input_*.pb"))
     assert events("run", case / "model.onnx", *(f"--input={each}" for each in inputs), *ON_CUDA)
+
+
+def dense_launches(graph: Graph, tmp_path, *options, dtype="float16") -> list[str]:
+    model, inputs = graph.model(DTYPES[dtype])
+    flags = [f"--option=cuda.{option}" for option in options]
+    flags += [f"--shape={name}={'x'.join(map(str, x.shape))}" for name, x in inputs.items()]
+    return events("run", write(tmp_path / "model.onnx", model), "--generate", *ON_CUDA, *flags)
+
+
+@pytest.mark.parametrize("option", ["algorithm=64x32/8/4", "algorithm=128x96/3/1", "indices=64"])
+def test_a_product_and_its_epilogue_are_one_kernel(rng, tmp_path, option):
+    graph = matmul(rng, (3, 5, 256), (256, 96), "bias_gelu")
+    assert dense_launches(graph, tmp_path, option) == ["tile_product"]
+
+
+@pytest.mark.parametrize("option", ["algorithm=portable", "recipe=32x32x16/4x4/1"])
+def test_the_portable_product_can_be_asked_for(rng, tmp_path, option):
+    assert dense_launches(matmul(rng, (8, 8), (8, 8)), tmp_path, option) == ["product"]
+
+
+def test_convolutions_stay_in_channels_last(rng, tmp_path):
+    stem = conv(rng, (1, 3, 32, 32), (16, 3, 3, 3), strides=[2, 2])
+    layers = [node("Conv", "p d", "q", group=16), node("Conv", "q e", "r"), node("Relu", "r", "s")]
+    nodes = [*stem.nodes, *layers, node("GlobalMaxPool", "s")]
+    constants = {"d": random(rng, (16, 1, 3, 3)), "e": random(rng, (8, 16, 1, 1)), **stem.constants}
+    expected = ["pad_image", "tile_product", "depthwise", "tile_product", "pool_images"]
+    assert dense_launches(Graph(nodes, stem.inputs, constants), tmp_path) == expected
+
+
+def test_attention_is_one_kernel_after_its_mask_is_made(rng, tmp_path):
+    inputs = {"x": random(rng, (2, 9, 32)), "mask": random(rng, (2, 1, 9, 9), bool)}
+    nodes = [node("Attention", "x x x mask", q_num_heads=2, kv_num_heads=2)]
+    graph = Graph(nodes, inputs, model_options={"opset": 23})
+    assert dense_launches(graph, tmp_path) == ["elementwise", "attention"]
+
+
+def test_a_residual_is_added_by_its_norm(rng, tmp_path):
+    before = [node("Add", "x r", "s")]
+    graph = norm(rng, "LayerNormalization", (4, 512), before, r=random(rng, (4, 1)))
+    assert dense_launches(graph, tmp_path) == ["rows"]
+
+
+def test_what_a_library_leaves_of_an_epilogue_is_a_kernel(rng, tmp_path):
+    """A product of no depth needs no library, which would need a GPU."""
+    graph = matmul(rng, (3, 0), (0, 8), "bias_gelu", is_constant=False)
+    assert dense_launches(graph, tmp_path, "algorithm=library:0", dtype="float32") == ["finish"]
+
+
+@pytest.mark.parametrize("name", ["fastest", "128x64/3", "32x64/3/1", "128x256/9/1", "patch3x3"])
+def test_a_wrong_algorithm_is_named(rng, tmp_path, name):
+    model = write(tmp_path / "model.onnx", matmul(rng, (8, 8), (8, 8)).model(DTYPES["float16"])[0])
+    message = cli_error("explain", model, *ON_CUDA, f"--option=cuda.algorithm={name}", status=2)
+    assert f'cuda.algorithm is "{name}"' in message
 
 
 def bench_digits(*flags) -> list[str]:

@@ -20,7 +20,9 @@ def integers(rng, shape, dtype=np.float32):
 
 
 def load_options(gpu, recipe=None, **options):
-    return {**gpu.options(recipe=recipe), **options}
+    """cuda has other kernels for these ops, which have tests of their own."""
+    algorithm = "portable" if gpu.backend == "cuda" else None
+    return {**gpu.options(recipe=recipe, algorithm=algorithm), **options}
 
 
 def check_exactly(gpu, model, inputs, recipe=None, **options):
