@@ -47,7 +47,8 @@ versions of Cast, LpPool, Pad, Tile and Upsample.
 | subject | support |
 |---|---|
 | dtypes | bool, signed and unsigned integers of 8 to 64 bits, float16, bfloat16, float32, float64 |
-| refused dtypes | strings, complex numbers, floats under 16 bits, integers under 8 |
+| narrow dtypes | integers of 2 and 4 bits, float4, the float8 kinds: see [below](#narrow-dtypes) |
+| refused dtypes | strings, complex numbers |
 | sequences and optionals | inside a graph; the model's own inputs and outputs are tensors |
 | model-local functions | inlined, with attribute references, defaults and overloads |
 | external data | any size, in the model's folder or below it; symbolic links are followed |
@@ -62,6 +63,13 @@ A model with unsupported ops fails to load with a list of them all.
 SplitToSequence departs from the specification in one case: a constant scalar `split` of 1 with
 `keepdims` 0 drops the axis, as in ONNX Runtime, because PyTorch exports `unbind` that way.
 
+## Narrow dtypes
+
+Constants, inputs and outputs may be narrow. Cast, CastLike, QuantizeLinear and DequantizeLinear
+convert them, Identity, Shape and Size take them, and every other op refuses them. A Cast from a
+float to a narrow integer rounds to nearest and wraps. Conversions that are left after loading run
+on `reference`, whatever the table below says.
+
 ## ONNX Runtime's own ops
 
 These ops of the domain `com.microsoft` are lowered as they are imported, unless a plugin defines
@@ -75,6 +83,8 @@ one of the same name.
 | RotaryEmbedding | `is_packed_batching`, `scale` |
 | SkipLayerNormalization, SkipSimplifiedLayerNormalization | the outputs for training |
 | SimplifiedLayerNormalization, EmbedLayerNormalization | the output for training |
+| MatMulNBits | `g_idx`; widths other than 2, 4 and 8 bits; weights that are no constant |
+| GatherBlockQuantized | |
 | Gelu, BiasGelu, FastGelu, QuickGelu, FusedMatMul | |
 
 ## Checks
@@ -139,7 +149,7 @@ def examples() -> Iterator[tuple[str, bytes]]:
 def lowerings() -> dict[str, set[str]]:
     """The ops of the steps that each op becomes, shape arithmetic aside."""
     found: dict[str, set[str]] = defaultdict(set)
-    registered = registered_ops()["reference"]
+    registered = registered_ops()["reference"] - {"Widen", "Narrow"}
     for op, example in examples():
         try:
             model = tenon.Model(example, backends="reference", strict=True, simplify=False)

@@ -41,6 +41,15 @@ void check_operands(Node& node) {
   }
 }
 
+void refuse_narrow(const Op& op, const Values& operands, std::string_view kind) {
+  if (op.takes_narrow || op.custom || op.reads_only_shapes) return;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (!operands[i] || !sdk::is_narrow(operands[i]->dtype())) continue;
+    unsupported("{} {} is {}, which only Cast, QuantizeLinear and DequantizeLinear convert", kind,
+                i, dtype_name(operands[i]->dtype()));
+  }
+}
+
 void complete_attributes(Node& node) {
   const Op& op = *node.op;
   for (const Attribute& entry : node.attributes) {
@@ -105,9 +114,11 @@ Values Builder::add(Node node) {
 Values Builder::add_checked(Node node) {
   close_bodies(node);
   check_operands(node);
+  refuse_narrow(*node.op, node.inputs, "input");
   complete_attributes(node);
   if (node.op->always_lower) return lower(node);
   infer(node, *workspace_);
+  refuse_narrow(*node.op, node.outputs, "output");
   if (workspace_->fold) {
     if (auto folded = workspace_->fold(node)) return named_after(node.outputs, std::move(*folded));
   }

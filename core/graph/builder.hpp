@@ -16,6 +16,8 @@ struct Workspace {
   /// How many bodies enclose the graph in hand. A body may never run, so shapes that do not fit
   /// there are an error only when a plan reaches them.
   int depth = 0;
+  /// While kernels may yet take weights as integers, `fold` leaves their DequantizeLinear alone.
+  bool keeps_quantised_weights = true;
 };
 
 /// Counts as one more enclosing body while it lives.

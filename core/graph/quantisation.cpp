@@ -1,8 +1,11 @@
 // Reads quantisation from QuantizeLinear and DequantizeLinear, and writes it back as those.
 #include "core/graph/quantisation.hpp"
 
+#include <tenon/sdk/narrow.hpp>
+
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "core/ops/rule_context.hpp"
 
@@ -18,10 +21,6 @@ bool are_usable_scales(const ValuePtr& scales) {
     return std::isfinite(scale) && (scale > 0 || tensor->dims().size() > 1);
   };
   return !numbers.empty() && std::all_of(numbers.begin(), numbers.end(), is_usable);
-}
-
-bool is_signed(DType dtype) {
-  return sdk::dtype_name(dtype).starts_with("int");
 }
 
 bool has_narrow_value(const Values& values) {
@@ -45,10 +44,12 @@ std::optional<Quantisation> Quantisation::of(const Node& node) {
   }
   Quantisation result{integers.dtype, node.inputs[1], zero_points};
   const size_t count = result.scales->constant()->count();
-  if (zero_points && zero_points->constant()->count() != count) return std::nullopt;
+  const size_t zero_count = zero_points ? zero_points->constant()->count() : 1;
+  if (zero_count != 1 && zero_count != count) return std::nullopt;
   if (count == 1) return result.scale() > 0 ? std::optional(result) : std::nullopt;
   if (!integers.ranked) return std::nullopt;
-  result.axis = static_cast<int64_t>(normalise_axis(node.attributes.integer("axis"), integers.rank()));
+  result.axis =
+      static_cast<int64_t>(normalise_axis(node.attributes.integer("axis"), integers.rank()));
   result.block_size = node.attributes.integer("block_size");
   const bool is_checked = result.block_size == 0
                               ? integers.shape[static_cast<size_t>(result.axis)].known()
@@ -65,16 +66,30 @@ int64_t Quantisation::zero_point() const {
 }
 
 int64_t Quantisation::nearest(double real) const {
-  const int64_t count = int64_t{1} << sdk::dtype_info(dtype).bits;
-  const auto least = static_cast<double>(is_signed(dtype) ? -count / 2 : 0);
+  const auto [least, most] = sdk::integer_range(dtype);
   const double steps = std::nearbyint(static_cast<float>(real) / scale());
-  return static_cast<int64_t>(std::clamp(steps + static_cast<double>(zero_point()), least,
-                                         least + static_cast<double>(count - 1)));
+  return static_cast<int64_t>(std::clamp(steps + static_cast<double>(zero_point()),
+                                         static_cast<double>(least), static_cast<double>(most)));
 }
 
 bool Quantisation::matches(const Quantisation& other) const {
   return is_per_tensor() && other.is_per_tensor() && dtype == other.dtype &&
          scale() == other.scale() && zero_point() == other.zero_point();
+}
+
+std::vector<int32_t> Quantisation::listed_zero_points() const {
+  if (!zero_points) return {};
+  const Tensor& given = *zero_points->constant();
+  std::vector<int32_t> list(scales->constant()->count(), static_cast<int32_t>(zero_point()));
+  // Weights in blocks have millions, so those of up to 8 bits are read without Tensor's checks.
+  const size_t bits = sdk::dtype_info(dtype).bits;
+  const int64_t sign = -sdk::integer_range(dtype).least;
+  for (size_t i = 1, count = given.count(); i < count; ++i) {
+    list[i] = static_cast<int32_t>(
+        bits > 8 ? given.integer(i) : (sdk::load_code(given.data(), bits, i) ^ sign) - sign);
+  }
+  if (std::all_of(list.begin(), list.end(), std::logical_not<>())) list.clear();
+  return list;
 }
 
 ValuePtr Quantisation::add_quantise(Builder& builder, const ValuePtr& reals) const {
@@ -89,7 +104,9 @@ ValuePtr Quantisation::add_dequantise(Builder& builder, const ValuePtr& integers
 
 ValuePtr add_dequantised(Builder& builder, const Node& node) {
   const QuantisedOperands& operands = *node.quantised;
-  Node real{.op = node.op, .attributes = node.attributes, .inputs = node.inputs,
+  Node real{.op = node.op,
+            .attributes = node.attributes,
+            .inputs = node.inputs,
             .outputs = new_values(1)};
   for (size_t i = 0; i < operands.inputs.size(); ++i) {
     if (const std::optional<Quantisation>& input = operands.inputs[i]) {
@@ -101,7 +118,8 @@ ValuePtr add_dequantised(Builder& builder, const Node& node) {
 }
 
 bool needs_quantised_creator(const Node& node) {
-  if (node.quantised || has_narrow_value(node.inputs) || has_narrow_value(node.outputs)) return true;
+  if (node.quantised || has_narrow_value(node.inputs) || has_narrow_value(node.outputs))
+    return true;
   return node.is("Subgraph") && std::any_of(node.bodies[0].nodes.begin(),
                                             node.bodies[0].nodes.end(), needs_quantised_creator);
 }

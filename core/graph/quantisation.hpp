@@ -22,12 +22,15 @@ struct Quantisation {
   /// Whether both are per tensor, and give each integer the same meaning.
   bool matches(const Quantisation& other) const;
 
+  /// One for each scale, or none if all are 0.
+  std::vector<int32_t> listed_zero_points() const;
+
   ValuePtr add_quantise(Builder& builder, const ValuePtr& reals) const;
   ValuePtr add_dequantise(Builder& builder, const ValuePtr& integers) const;
 
   DType dtype;
   ValuePtr scales;
-  ValuePtr zero_points;  // may be null
+  ValuePtr zero_points;  // may be null, or one for all the scales
   int64_t axis = 0;      // not negative
   int64_t block_size = 0;
 };

@@ -3,8 +3,10 @@
 
 #include <sys/mman.h>
 #include <unistd.h>
+#include <tenon/sdk/narrow.hpp>
 #include <tenon/sdk/tensor.hpp>
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 
@@ -22,6 +24,14 @@ TensorPtr convert(DType dtype, Dims dims, std::span<const Number> numbers) {
   if (numbers.size() != 1 && numbers.size() != count) {
     invalid("a tensor of {} elements is given {} values", count, numbers.size());
   }
+  if (sdk::is_narrow(dtype)) {
+    std::fill_n(tensor->data(), tensor->byte_size(), std::byte{0});
+    for (size_t i = 0; i < count; ++i) {
+      const auto number = static_cast<double>(numbers[numbers.size() == 1 ? 0 : i]);
+      sdk::store_narrow(tensor->data(), dtype, i, number);
+    }
+    return tensor;
+  }
   sdk::visit_dtype(dtype, [&]<class T>(T) {
     auto* elements = reinterpret_cast<T*>(tensor->data());
     for (size_t i = 0; i < count; ++i) {
@@ -35,6 +45,9 @@ template <class Number>
 Number read(const Tensor& tensor, size_t index) {
   if (index >= tensor.count()) {
     invalid("element {} is needed of a tensor that has {}", index, tensor.count());
+  }
+  if (sdk::is_narrow(tensor.dtype())) {
+    return static_cast<Number>(sdk::load_narrow(tensor.data(), tensor.dtype(), index));
   }
   return sdk::visit_dtype(tensor.dtype(), [&]<class T>(T element) {
     std::memcpy(&element, tensor.data() + index * sizeof(T), sizeof(T));
@@ -106,6 +119,17 @@ TensorPtr Tensor::mapped(DType dtype, Dims dims, const std::byte* elements,
 
 TensorPtr Tensor::reshaped(const TensorPtr& tensor, Dims dims) {
   auto result = std::make_shared<Tensor>(*tensor);
+  result->dims_ = std::move(dims);
+  return result;
+}
+
+TensorPtr Tensor::reinterpreted(const TensorPtr& tensor, DType dtype, Dims dims) {
+  if (checked_byte_size(dtype, dims) != tensor->byte_size()) {
+    invalid("{} bytes are no {} of the shape {}", tensor->byte_size(), dtype_name(dtype),
+            to_string(to_shape(dims)));
+  }
+  auto result = std::make_shared<Tensor>(*tensor);
+  result->dtype_ = dtype;
   result->dims_ = std::move(dims);
   return result;
 }

@@ -37,6 +37,8 @@ class Tensor {
                           std::shared_ptr<const void> mapping);
   /// The same elements under another shape of the same count.
   static TensorPtr reshaped(const TensorPtr& tensor, Dims dims);
+  /// The same bytes as other elements, which must fill as many.
+  static TensorPtr reinterpreted(const TensorPtr& tensor, DType dtype, Dims dims);
   /// The tensor itself if its elements are aligned to their size, else a copy.
   static TensorPtr aligned(const TensorPtr& tensor);
 

@@ -51,6 +51,8 @@ struct Op {
   bool run_by_core = false;
   /// A plugin's op, whose attributes are its own business.
   bool custom = false;
+  /// Its operands may be of the narrow dtypes, which every other built-in op refuses.
+  bool takes_narrow = false;
 
   /// Checks the inputs' dtypes and sets the outputs'. Every output starts with input 0's.
   std::function<void(RuleContext&)> types;

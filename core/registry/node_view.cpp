@@ -74,12 +74,8 @@ void NodeView::show_quantisation(const Quantisation& quantisation) {
   Operand& operand = operands_.back();
   operand.scales = Tensor::aligned(quantisation.scales->constant());
   const size_t count = operand.scales->count();
-  for (size_t i = 0; i < count && quantisation.zero_points; ++i) {
-    operand.zero_points.push_back(
-        static_cast<int32_t>(quantisation.zero_points->constant()->integer(i)));
-  }
-  const bool is_shifted = std::count(operand.zero_points.begin(), operand.zero_points.end(), 0) !=
-                          std::ssize(operand.zero_points);
+  operand.zero_points = quantisation.listed_zero_points();
+  const bool is_shifted = !operand.zero_points.empty();
   operand.quantisation = {.struct_size = sizeof operand.quantisation,
                           .count = count,
                           .scales = reinterpret_cast<const float*>(operand.scales->data()),

@@ -58,11 +58,12 @@ Paths assign_paths(const std::vector<std::string>& words, Ports ports) {
   return paths;
 }
 
-/// NumPy saves float64 unless it is told otherwise, and cannot save bfloat16 at all.
+/// NumPy saves float64 unless it is told otherwise, and cannot save bfloat16 or narrow types.
 Array adapt_npy(Array array, const tenon_port& port) {
   const bool narrows_double = array.dtype() == TENON_FLOAT64 && sdk::is_float(port.dtype);
-  const bool needs_bfloat = sdk::is_float(array.dtype()) && port.dtype == TENON_BFLOAT16;
-  if (array.dtype() == port.dtype || !(narrows_double || needs_bfloat)) return array;
+  const bool is_stand_in = (port.dtype == TENON_BFLOAT16 || sdk::is_narrow(port.dtype)) &&
+                           sdk::is_float(array.dtype()) == sdk::is_float(port.dtype);
+  if (array.dtype() == port.dtype || !(narrows_double || is_stand_in)) return array;
   notice(fmt::format(R"(input "{}": converted from {} to {})", port.name,
                      sdk::dtype_name(array.dtype()), sdk::dtype_name(port.dtype)));
   return array.converted(port.dtype);

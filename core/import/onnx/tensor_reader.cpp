@@ -40,7 +40,8 @@ TensorPtr from_bytes(DType dtype, const Dims& dims, std::string_view bytes,
   return Tensor::mapped(dtype, dims, reinterpret_cast<const std::byte*>(bytes.data()), file);
 }
 
-/// The low bytes of each integer are the element, also for the 16-bit floats.
+/// The low bytes of each integer are the element, also for the small floats. Elements of under 8
+/// bits come a byte of them to each integer.
 TensorPtr from_integers(DType dtype, const Dims& dims, const std::vector<int64_t>& integers) {
   const size_t size = sdk::byte_size(dtype);
   check_count(integers.size(), checked_byte_size(dtype, dims) / size, "elements", dims);
@@ -78,6 +79,9 @@ TensorPtr densify(const Tensor& values, const Tensor& indices, const Dims& dims)
   if (checked_byte_size(values.dtype(), dims) > most_sparse_bytes) {
     unsupported("its sparse shape {} is too large to make dense", to_string(to_shape(dims)));
   }
+  if (sdk::dtype_info(values.dtype()).bits < 8) {
+    unsupported("a sparse tensor of {} is not supported", dtype_name(values.dtype()));
+  }
   const auto dense = Tensor::allocate(values.dtype(), dims);
   const Dims extents = indices.dims().size() == 2 ? dims : Dims{int64_t(dense->count())};
   if (indices.count() != values.count() * extents.size()) {
@@ -95,24 +99,11 @@ TensorPtr densify(const Tensor& values, const Tensor& indices, const Dims& dims)
 }  // namespace
 
 DType to_dtype(int64_t element_type) {
-  for (const sdk::DTypeInfo& info : sdk::dtypes) {
-    if (info.dtype == element_type) return info.dtype;  // the ABI numbers dtypes as ONNX does
-  }
-  constexpr std::array<std::pair<int64_t, std::string_view>, 13> others = {{
-      {8, "string"},
-      {14, "complex64"},
-      {15, "complex128"},
-      {17, "float8e4m3fn"},
-      {18, "float8e4m3fnuz"},
-      {19, "float8e5m2"},
-      {20, "float8e5m2fnuz"},
-      {21, "uint4"},
-      {22, "int4"},
-      {23, "float4e2m1"},
-      {24, "float8e8m0"},
-      {25, "uint2"},
-      {26, "int2"},
-  }};
+  // The ABI numbers dtypes as ONNX does.
+  const auto dtype = static_cast<DType>(element_type);
+  if (dtype == element_type && sdk::dtype_info(dtype).bits != 0) return dtype;
+  constexpr std::array<std::pair<int64_t, std::string_view>, 3> others = {
+      {{8, "string"}, {14, "complex64"}, {15, "complex128"}}};
   for (const auto& [number, name] : others) {
     if (number == element_type) unsupported("the type {} is not supported", name);
   }

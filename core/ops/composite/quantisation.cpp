@@ -1,6 +1,9 @@
 // Linear quantisation, and the products of quantised tensors, which are exact in int32.
+#include <tenon/sdk/narrow.hpp>
+
 #include "core/ops/composite/list.hpp"
 #include "core/ops/composite/lowering.hpp"
+#include "core/ops/pointwise/narrow.hpp"
 
 namespace tenon::core {
 namespace {
@@ -36,7 +39,8 @@ Term centred(const Term& x, const Term& zero_point, DType dtype) {
 // ---- QuantizeLinear and DequantizeLinear -------------------------------------------------------
 
 /// The node's scale or zero point, ready to broadcast to input 0.
-Term linear_parameter(const Lowering& g, const Term& parameter, std::string_view role) {
+Term linear_parameter(const Lowering& g, const Term& given, std::string_view role) {
+  const Term parameter = add_widened(g.builder(), given);
   const Term x = g.input(0);
   const int64_t axis = g.attributes().integer("axis");
   if (!parameter.present() || g.attributes().integer("block_size") == 0 || is_single(parameter)) {
@@ -55,34 +59,57 @@ DType chosen_dtype(const Lowering& g, std::string_view name, DType otherwise) {
   return g.attributes().integer(name) == 0 ? otherwise : dtype_attribute(g.attributes(), name);
 }
 
-Terms lower_quantize(const Lowering& g) {
-  const Term x = g.input(0, Domain::numbers, "the input");
-  const Term scale = linear_parameter(g, g.input(1, Domain::numbers, "the scale"), "the scale");
-  const Term zero_point = linear_parameter(g, g.input(2), "the zero point");
-  const DType dtype =
-      chosen_dtype(g, "output_dtype", zero_point.present() ? zero_point.dtype() : TENON_UINT8);
-  require_quantised(dtype, 2, "the output");
+Term linear_scale(const Lowering& g, Domain domain) {
+  if (g.input(1).dtype() != TENON_FLOAT8_E8M0) g.input(1, domain, "the scale");
+  return linear_parameter(g, g.input(1), "the scale");
+}
+
+/// That of QuantizeLinear's output.
+DType quantised_dtype(const Lowering& g) {
+  const Term zero_point = g.input(2);
+  DType dtype = zero_point.present() ? zero_point.dtype() : TENON_UINT8;
+  if (g.attributes().integer("output_dtype") != 0) {
+    dtype = stored_dtype_attribute(g.attributes(), "output_dtype");
+  }
+  if (!sdk::is_narrow(dtype)) require_quantised(dtype, 2, "the output");
   if (zero_point.present() && zero_point.dtype() != dtype) {
     invalid("the zero point is {} but output_dtype is {}", dtype_name(zero_point.dtype()),
             dtype_name(dtype));
   }
+  return dtype;
+}
+
+Terms lower_quantize(const Lowering& g) {
+  const Term x = g.input(0, Domain::numbers, "the input");
+  const Term scale = linear_scale(g, Domain::numbers);
+  const Term zero_point = linear_parameter(g, g.input(2), "the zero point");
+  const DType dtype = quantised_dtype(g);
   const DType precision =
       chosen_dtype(g, "precision", sdk::is_float(scale.dtype()) ? scale.dtype() : TENON_FLOAT64);
   require_domain(precision, Domain::floats, "precision");
   const Term quotient = widen(cast(x, precision)) / cast(scale, precision);
-  return {quantise(widen(cast(quotient, precision)), zero_point, dtype)};
+  Term steps = widen(cast(quotient, precision));
+  if (!sdk::is_narrow(dtype)) return {quantise(steps, zero_point, dtype)};
+  if (sdk::is_integer(dtype)) {
+    const auto [least, most] = sdk::integer_range(dtype);
+    steps = clamp(quantise(steps, zero_point, steps.dtype()), least, most);
+  } else if (zero_point.present()) {
+    steps = steps + zero_point;
+  }
+  return {add_conversion(g.builder(), steps, dtype, g.attributes())};
 }
 
 Terms lower_dequantize(const Lowering& g) {
-  const Term x = g.input(0);
-  require_quantised(x.dtype(), 4, "the input");
-  const Term scale = linear_parameter(g, g.input(1, Domain::floats, "the scale"), "the scale");
+  const DType stored = g.input(0).dtype();
+  if (!sdk::is_narrow(stored)) require_quantised(stored, 4, "the input");
+  const Term x = add_widened(g.builder(), g.input(0));
+  const Term scale = linear_scale(g, Domain::floats);
   const Term zero_point =
       linear_parameter(g, g.input_like(2, 0, "the zero point"), "the zero point");
   const DType dtype = chosen_dtype(g, "output_dtype", scale.dtype());
   require_domain(dtype, Domain::floats, "the output");
   const DType wide = wide_dtype(dtype);
-  const DType exact = sdk::byte_size(x.dtype()) < 4 ? wide : TENON_INT64;
+  const DType exact = sdk::byte_size(stored) < 4 ? wide : TENON_INT64;
   return {cast(cast(centred(x, zero_point, exact), wide) * scale, dtype)};
 }
 
@@ -183,10 +210,12 @@ void add_quantisation_ops(Ops& ops) {
        .inputs = {2, 3},
        .defaults =
            {{"axis", 1}, {"block_size", 0}, {"output_dtype", 0}, {"precision", 0}, {"saturate", 1}},
+       .takes_narrow = true,
        .lower = lowering(lower_quantize)});
   ops.push_back({.name = "DequantizeLinear",
                  .inputs = {2, 3},
                  .defaults = {{"axis", 1}, {"block_size", 0}, {"output_dtype", 0}},
+                 .takes_narrow = true,
                  .lower = lowering(lower_dequantize)});
   ops.push_back({.name = "DynamicQuantizeLinear",
                  .outputs = {3, 3},

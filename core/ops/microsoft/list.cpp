@@ -9,6 +9,7 @@ void add_microsoft_ops(Ops& ops) {
   add_fused_layer_ops(ops);
   add_multi_head_ops(ops);
   add_group_query_ops(ops);
+  add_block_quantised_ops(ops);
 }
 
 Op microsoft_op(Op op, Terms (*lower)(const Lowering&)) {

@@ -10,6 +10,7 @@ void add_microsoft_ops(Ops& ops);
 void add_fused_layer_ops(Ops& ops);
 void add_multi_head_ops(Ops& ops);
 void add_group_query_ops(Ops& ops);
+void add_block_quantised_ops(Ops& ops);
 
 /// Gives an op its domain and its lowering.
 Op microsoft_op(Op op, Terms (*lower)(const Lowering&));

@@ -179,9 +179,10 @@ std::optional<Shape> same_elements(RuleContext& context) {
 }  // namespace
 
 void add_reshape_ops(Ops& ops) {
-  ops.push_back({.name = "Identity", .always_lower = true, .lower = [](Builder&, const Node& node) {
-                   return node.inputs;
-                 }});
+  ops.push_back({.name = "Identity",
+                 .always_lower = true,
+                 .takes_narrow = true,
+                 .lower = [](Builder&, const Node& node) { return node.inputs; }});
   ops.push_back({.name = "Reshape",
                  .inputs = {2, 2},
                  .defaults = {{"allowzero", 0}},

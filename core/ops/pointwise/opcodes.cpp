@@ -57,7 +57,7 @@ bool reads_input(const tenon_instruction& instruction, std::span<const DType> in
 }  // namespace
 
 bool contains(Domain domain, DType dtype) {
-  if (sdk::byte_size(dtype) == 0) return false;
+  if (sdk::byte_size(dtype) == 0 || sdk::is_narrow(dtype)) return false;
   switch (domain) {
     case Domain::numbers:
       return dtype != TENON_BOOL;

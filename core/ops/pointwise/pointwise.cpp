@@ -1,6 +1,8 @@
 // The Elementwise op, and the rules that all pointwise ops share.
 #include "core/ops/pointwise/pointwise.hpp"
 
+#include "core/ops/pointwise/narrow.hpp"
+
 namespace tenon::core {
 namespace {
 
@@ -114,6 +116,9 @@ void require_broadcasts_to(const Shape& shape, const Shape& target, std::string_
 DType dtype_attribute(const Attributes& attributes, std::string_view name) {
   const int64_t number = attributes.integer(name);
   const auto dtype = static_cast<DType>(number);
+  if (dtype == number && sdk::is_narrow(dtype)) {
+    unsupported("attribute \"{}\" names {}, which is not supported here", name, dtype_name(dtype));
+  }
   if (dtype != number || !contains(Domain::any, dtype)) {
     unsupported("attribute \"{}\" names ONNX's element type {}, which is not supported", name,
                 number);
@@ -132,6 +137,7 @@ void add_pointwise_ops(Ops& ops) {
   add_logic_ops(ops);
   add_activation_ops(ops);
   add_cast_ops(ops);
+  add_narrow_ops(ops);
 }
 
 }  // namespace tenon::core

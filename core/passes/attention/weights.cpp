@@ -16,7 +16,8 @@ constexpr double negligible = -1e9;
 
 bool is_float_cast(const Node& node) {
   return node.is("Cast") && sdk::is_float(node.inputs[0]->dtype()) &&
-         node.inputs[0]->dtype() != TENON_FLOAT64 && node.outputs[0]->dtype() != TENON_FLOAT64;
+         !sdk::is_narrow(node.inputs[0]->dtype()) && node.inputs[0]->dtype() != TENON_FLOAT64 &&
+         node.outputs[0]->dtype() != TENON_FLOAT64;
 }
 
 class WeightsMatcher {

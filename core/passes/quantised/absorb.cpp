@@ -9,7 +9,7 @@ bool can_be_quantised(const Node& node) {
   const Op& op = *node.op;
   return op.shapes && !op.regions && !op.run_by_core && !op.custom && !op.random &&
          !op.data_dependent && !node.quantised && node.outputs.size() == 1 &&
-         node.expression.empty() && !node.is("DequantizeLinear");
+         node.expression.empty() && !op.takes_narrow;
 }
 
 /// Gives the node the integers behind its inputs. Returns whether every variable float had some.

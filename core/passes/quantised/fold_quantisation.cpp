@@ -23,7 +23,6 @@ Replacement fold_remaining_weights(Rewriter& rewriter, Node& node) {
       std::any_of(node.inputs.begin(), node.inputs.end(), is_variable)) {
     return std::nullopt;
   }
-  if (node.is("DequantizeLinear")) return rewriter.lower(node);
   return propagate_constants(rewriter, node);
 }
 
@@ -43,11 +42,14 @@ bool dequantises_weights(const Node& node) {
 
 void fold_quantisation(Graph& graph, Workspace& workspace) {
   if (!mentions_quantisation(graph)) return;
-  for (const auto rule : {spell_out_integer_op, recognise_dynamic_product, move_integers,
-                          quantise_earlier, recognise_linear, absorb_quantise,
-                          absorb_dequantised_weight, fold_remaining_weights}) {
+  for (const auto rule :
+       {spell_out_integer_op, recognise_dynamic_product, move_integers, gather_before_dequantising,
+        quantise_earlier, recognise_linear, absorb_quantise, absorb_dequantised_weight}) {
     Rewriter::apply(graph, workspace, rule);
   }
+  // From here on, and so also when the scheduler lowers a quantised node that nobody takes.
+  workspace.keeps_quantised_weights = false;
+  Rewriter::apply(graph, workspace, fold_remaining_weights);
 }
 
 }  // namespace tenon::core

@@ -19,6 +19,7 @@ std::optional<Quantised> before_dequantising(Rewriter& rewriter, const ValuePtr&
 Replacement spell_out_integer_op(Rewriter& rewriter, Node& node);
 Replacement recognise_dynamic_product(Rewriter& rewriter, Node& node);
 Replacement move_integers(Rewriter& rewriter, Node& node);
+Replacement gather_before_dequantising(Rewriter& rewriter, Node& node);
 Replacement quantise_earlier(Rewriter& rewriter, Node& node);
 Replacement recognise_linear(Rewriter& rewriter, Node& node);
 

@@ -3,7 +3,6 @@
 
 #include "core/graph/bodies.hpp"
 #include "core/ops/op.hpp"
-#include "core/passes/quantised/fold_quantisation.hpp"
 #include "core/raster/algebra.hpp"
 #include "core/runtime/frame.hpp"
 #include "core/schedule/schedule.hpp"
@@ -22,13 +21,14 @@ double hint_bytes(const Values& values) {
   return bytes;
 }
 
-/// Widening 8-bit weights to float32 is worth it; filling a huge tensor with one number is not.
+/// Widening quantised weights to float32 is worth it; filling a huge tensor with one number is not.
 bool is_worth_folding(const Node& node) {
   constexpr double always_allowed = 1 << 20;
   for (const ValuePtr& input : node.inputs) {
     if (input && !input->constant()) return false;
   }
-  return !node.op->random && !node.op->run_by_core && !dequantises_weights(node) &&
+  if (node.is("DequantizeLinear")) return true;
+  return !node.op->random && !node.op->run_by_core &&
          hint_bytes(node.outputs) <= always_allowed + 4 * hint_bytes(node.inputs);
 }
 

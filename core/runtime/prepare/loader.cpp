@@ -1,6 +1,7 @@
 // Checks the options against the plugins, and lends the backends to constant folding.
 #include "core/runtime/prepare/loader.hpp"
 
+#include "core/passes/quantised/fold_quantisation.hpp"
 #include "core/passes/simplify.hpp"
 #include "core/runtime/host.hpp"
 #include "core/runtime/prepare/fold.hpp"
@@ -30,12 +31,14 @@ Loader::Loader(const Options& options)
       tiers_(ranked_, *host_) {
   if (!options.simplify) return;
   workspace_.fold = [this, tiers = tiers_.for_folding()](const Node& node) {
-    return fold_constants(node, tiers, *host_);
+    const bool is_kept = workspace_.keeps_quantised_weights && dequantises_weights(node);
+    return is_kept ? std::nullopt : fold_constants(node, tiers, *host_);
   };
 }
 
 ImportedModel Loader::read(const Reader& reader) {
   const auto find_op = [this](std::string_view name) { return registry_.find_op(name); };
+  workspace_.keeps_quantised_weights = true;
   ImportedModel model = reader({options_->shapes, options_->taps, find_op}, workspace_);
   if (options_->simplify && !model.is_simplified) {
     simplify(model.graph, workspace_);

@@ -57,9 +57,6 @@ Facts FieldReader::facts(const stored::Type& field) {
                .container = static_cast<Container>(field.container()),
                .ranked = field.dims() != nullptr,
                .item_ranks = field.item_ranks()};
-  if (sdk::is_narrow(result.dtype)) {
-    unsupported("only a constant may be {}", dtype_name(result.dtype));
-  }
   if (field.container() > stored::Container_MAX) invalid("its kind of container is not known");
   if (!result.ranked) return result;
   if (result.container != Container::tensor) invalid("it has a shape but is no tensor");

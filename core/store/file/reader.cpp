@@ -15,18 +15,11 @@
 namespace tenon::core {
 namespace {
 
-bool is_narrow(const ValuePtr& value) {
-  return value && sdk::is_narrow(value->dtype());
-}
-
 /// What the Builder takes for granted of the core's own nodes.
 void check_form(const Node& node) {
   const Op& op = *node.op;
   if (!node.expression.empty() && !node.is("Elementwise")) invalid("it cannot have an expression");
   if (!node.bodies.empty() && !op.infer_bodies) invalid("it cannot have a body");
-  if (op.run_by_core && std::any_of(node.inputs.begin(), node.inputs.end(), is_narrow)) {
-    unsupported("it cannot read a constant of a narrow type");
-  }
 }
 
 class GraphRebuilder {
@@ -58,11 +51,7 @@ class GraphRebuilder {
   /// Completes a graph that has its inputs.
   void add_nodes(const stored::Graph& from, Graph& graph) {
     for (const stored::Node* node : *from.nodes()) add_node(*node, graph);
-    for (const int32_t index : fields_->list(from.outputs())) {
-      if (is_narrow(graph.outputs.emplace_back(find(index)))) {
-        unsupported("an output cannot be {}", dtype_name(graph.outputs.back()->dtype()));
-      }
-    }
+    for (const int32_t index : fields_->list(from.outputs())) graph.outputs.push_back(find(index));
   }
 
   /// A constant, or a value of the main graph; null if there is none.
@@ -249,7 +238,7 @@ void add_tap(const std::string& name, const GraphRebuilder& rebuilder, ImportedM
          "with that tap, or without simplifying",
          name);
   }
-  if (value->facts.container != Container::tensor || is_narrow(value)) {
+  if (value->facts.container != Container::tensor) {
     unsupported(R"(the value "{}" is no tensor that can be an output)", name);
   }
   model.graph.outputs.push_back(value);

@@ -1,6 +1,8 @@
 // A row-major tensor that owns its elements.
 #include "cli/data/array.hpp"
 
+#include <tenon/sdk/narrow.hpp>
+
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -33,7 +35,9 @@ size_t checked_byte_size(tenon_dtype dtype, Dims dims) {
       bad_input("no tensor can have the shape {}", shape_text(dims));
     }
   }
-  return static_cast<size_t>(size);
+  const size_t bits = sdk::dtype_info(dtype).bits;
+  if (bits >= 8 || size == 0) return static_cast<size_t>(size);
+  return (static_cast<size_t>(size) - 1) / (8 / bits) + 1;
 }
 
 Array::Array(tenon_dtype dtype, Dims dims)
@@ -44,6 +48,7 @@ Array::Array(const tenon_tensor& tensor) : Array(tensor.dtype, Tensor(tensor).di
 }
 
 Number Array::get(size_t index) const {
+  if (sdk::is_narrow(dtype_)) return sdk::load_narrow(bytes_.data(), dtype_, index);
   return sdk::visit_dtype(dtype_, [&]<class T>(T element) {
     std::memcpy(&element, &bytes_[index * sizeof element], sizeof element);
     return static_cast<Number>(static_cast<sdk::Arithmetic<T>>(element));
@@ -51,6 +56,13 @@ Number Array::get(size_t index) const {
 }
 
 void Array::set(size_t index, Number value) {
+  if (sdk::is_narrow(dtype_)) {
+    if (sdk::is_integer(dtype_)) {
+      const auto [least, most] = sdk::integer_range(dtype_);
+      value = std::clamp<Number>(value, least, most);
+    }
+    return sdk::store_narrow(bytes_.data(), dtype_, index, static_cast<double>(value));
+  }
   sdk::visit_dtype(dtype_, [&]<class T>(T) {
     const T element = narrow<T>(value);
     std::memcpy(&bytes_[index * sizeof element], &element, sizeof element);

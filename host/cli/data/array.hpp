@@ -23,7 +23,7 @@ class Array {
 
   tenon_dtype dtype() const { return dtype_; }
   Dims dims() const { return dims_; }
-  size_t count() const { return bytes_.size() / sdk::byte_size(dtype_); }
+  size_t count() const { return bytes_.empty() ? 0 : static_cast<size_t>(sdk::product(dims_)); }
   std::span<std::byte> bytes() { return bytes_; }
   std::span<const std::byte> bytes() const { return bytes_; }
 

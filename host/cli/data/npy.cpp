@@ -122,8 +122,8 @@ Array parse_npy(std::string_view bytes) {
 }
 
 void write_npy(const std::string& path, const Array& array) {
-  if (array.dtype() == TENON_BFLOAT16) {
-    write_npy(path, array.converted(TENON_FLOAT32));
+  if (array.dtype() == TENON_BFLOAT16 || sdk::is_narrow(array.dtype())) {
+    write_npy(path, array.converted(sdk::is_float(array.dtype()) ? TENON_FLOAT32 : TENON_INT8));
     return;
   }
   std::string header = fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}{}), }}",

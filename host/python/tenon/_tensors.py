@@ -6,7 +6,7 @@ import ml_dtypes
 import numpy as np
 import numpy.typing as npt
 
-from . import _native
+from . import _native, _sub_byte
 from ._errors import Error, Status
 
 Array = npt.NDArray[Any]
@@ -37,11 +37,23 @@ DTYPES: dict[int, np.dtype[Any]] = {
     12: np.dtype(np.uint32),
     13: np.dtype(np.uint64),
     16: np.dtype(ml_dtypes.bfloat16),
+    17: np.dtype(ml_dtypes.float8_e4m3fn),
+    18: np.dtype(ml_dtypes.float8_e4m3fnuz),
+    19: np.dtype(ml_dtypes.float8_e5m2),
+    20: np.dtype(ml_dtypes.float8_e5m2fnuz),
+    21: np.dtype(ml_dtypes.uint4),
+    22: np.dtype(ml_dtypes.int4),
+    23: np.dtype(ml_dtypes.float4_e2m1fn),
+    24: np.dtype(ml_dtypes.float8_e8m0fnu),
+    25: np.dtype(ml_dtypes.uint2),
+    26: np.dtype(ml_dtypes.int2),
 }
 DTYPE_CODES = {dtype: code for code, dtype in DTYPES.items()}
-# NumPy itself knows no bfloat16, so those elements cross as uint16.
+# NumPy itself knows no dtype from bfloat16 on, so those elements cross as unsigned integers.
 _BFLOAT16 = DTYPE_CODES[np.dtype(ml_dtypes.bfloat16)]
-_UINT16 = DTYPE_CODES[np.dtype(np.uint16)]
+_CARRIERS = {
+    code: np.dtype(f"u{dtype.itemsize}") for code, dtype in DTYPES.items() if code >= _BFLOAT16
+}
 
 
 def dtype_name(code: int) -> str:
@@ -49,7 +61,7 @@ def dtype_name(code: int) -> str:
 
 
 def _exportable(array: Array, code: int) -> Array:
-    return array.view(np.uint16) if code == _BFLOAT16 else array
+    return array.view(_CARRIERS[code]) if code in _CARRIERS else array
 
 
 def read(buffer: _native.Buffer) -> Array:
@@ -57,16 +69,18 @@ def read(buffer: _native.Buffer) -> Array:
     array = np.empty(buffer.shape, DTYPES[buffer.dtype])
     if array.size:
         buffer.read(_native.Buffer(_exportable(array, buffer.dtype), buffer.dtype))
-    return array
+    return _sub_byte.unpack(array) if array.dtype in _sub_byte.BITS else array
 
 
 def to_numpy(buffer: _native.Buffer) -> Array:
-    """The same elements if they are in host memory, and else a copy."""
+    """The same elements if they are whole bytes in host memory, and else a copy."""
     if buffer.device != HOST:
         return read(buffer)
-    if (code := buffer.dtype) == _BFLOAT16:
-        return buffer.as_numpy(_UINT16).view(DTYPES[code])
-    return buffer.as_numpy(code)
+    if (code := buffer.dtype) not in _CARRIERS:
+        return buffer.as_numpy(code)
+    if DTYPES[code] in _sub_byte.BITS:
+        return read(buffer)
+    return buffer.as_numpy(DTYPE_CODES[_CARRIERS[code]]).view(DTYPES[code])
 
 
 class Tensor:
@@ -97,6 +111,8 @@ class Tensor:
     def __dlpack__(self, *, copy: bool | None = None, **wishes: Any) -> Any:
         """The tensor is complete by now, so the consumer's stream has nothing to wait for."""
         buffer = self._buffer
+        if buffer.dtype > _BFLOAT16:
+            raise BufferError(f"Tenon does not share {self.dtype} by DLPack; use numpy()")
         if copy and buffer.device == HOST:
             buffer = borrow_array(read(buffer), "the copy")
         elif copy:
@@ -113,17 +129,23 @@ def _code(array: Array, role: str) -> int:
 
 
 def borrow_array(value: npt.ArrayLike, role: str) -> _native.Buffer:
-    """Copies only what is not row-major, aligned and in this machine's byte order."""
+    """Copies only what is not row-major, aligned, whole bytes and in this machine's byte order."""
     array = np.asarray(value)
     flags = array.flags
     if not (flags.c_contiguous and flags.aligned and array.dtype.isnative):
         array = np.array(array, array.dtype.newbyteorder("="), order="C")
     code = _code(array, role)
+    if code in _CARRIERS and array.dtype in _sub_byte.BITS:
+        array = _sub_byte.pack(array)
     return _native.Buffer(_exportable(array, code), code)
 
 
 def borrow_writable_array(array: Array, role: str) -> _native.Buffer:
     code = _code(array, role)
+    if array.dtype in _sub_byte.BITS:
+        raise Error(
+            Status.INVALID_INPUT, f"{role}: NumPy does not pack {array.dtype} as Tenon does"
+        )
     if not array.flags.writeable:
         raise Error(Status.INVALID_INPUT, f"{role}: the array is read-only")
     return _native.borrow_writable(_exportable(array, code), code)

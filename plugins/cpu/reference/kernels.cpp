@@ -17,6 +17,7 @@ void add_kernels(sdk::Backend& backend) {
   add_grid_sample(backend);
   add_matmul(backend);
   add_mel_weight_matrix(backend);
+  add_narrow_casts(backend);
   add_non_max_suppression(backend);
   add_non_zero(backend);
   add_pool(backend);

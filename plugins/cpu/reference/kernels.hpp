@@ -16,6 +16,7 @@ void add_gathers(sdk::Backend& backend);
 void add_grid_sample(sdk::Backend& backend);
 void add_matmul(sdk::Backend& backend);
 void add_mel_weight_matrix(sdk::Backend& backend);
+void add_narrow_casts(sdk::Backend& backend);
 void add_non_max_suppression(sdk::Backend& backend);
 void add_non_zero(sdk::Backend& backend);
 void add_pool(sdk::Backend& backend);

@@ -194,7 +194,7 @@ def test_scan_8_has_a_batch_axis_and_directions(rng):
         ([node("Add", "x x", broadcast=1)], 7, 'attribute "broadcast" is not understood'),
         ([node("MatMul", "x x", transpose_b=1)], 21, '"transpose_b" is not understood'),
         ([node("Softmax", "x", log=1)], 21, 'attribute "log" is not understood'),
-        ([node("Cast", "x", to=TensorProto.INT4)], 21, "the type int4 is not supported"),
+        ([node("Cast", "x", to=TensorProto.COMPLEX64)], 21, "the type complex64 is not"),
         ([helper.make_node("Constant", [], ["y"], value_string="a")], 21, "the type string"),
     ],
 )

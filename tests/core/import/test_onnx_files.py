@@ -107,7 +107,7 @@ def test_constant(attribute, expected):
         (TensorProto(name="w", data_type=7, dims=[2**40], int64_data=[1]), "holds 1 elements"),
         (TensorProto(name="w", data_type=1, dims=[2**32, 2**32]), "too large"),
         (TensorProto(name="w", data_type=1, dims=[-1]), "negative dimension"),
-        (TensorProto(name="w", data_type=17, dims=[0]), "the type float8e4m3fn is not"),
+        (TensorProto(name="w", data_type=14, dims=[0]), "the type complex64 is not"),
         (TensorProto(name="w", dims=[0]), "no element type"),
         (sparse([1, 6]), "index 6 is out of range"),
         (sparse([[0, 3], [1, 0]]), "index 3 is out of range"),

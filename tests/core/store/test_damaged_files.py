@@ -113,7 +113,7 @@ EDITS = [
     ("neither 0 nor 1", lambda t: weight(t).update(dtype=BOOL)),
     ("MatMul", lambda t: weight(t).update(dims=[1, 2])),
     ("int4", lambda t: weight(t).update(dtype=INT4)),
-    ("only a constant", lambda t: named(t["values"], "x")["type"].update(dtype=INT4)),
+    ("input 0 is int4", lambda t: named(t["values"], "x")["type"].update(dtype=INT4)),
     ("has no type", lambda t: named(t["values"], "x").pop("type")),
     ("is no tensor", lambda t: named(t["values"], "x").update(type={"dtype": 1, "container": 1})),
     ("there is no value 999", lambda t: op(t, "MatMul").update(inputs=[0, 999])),
