@@ -7,6 +7,7 @@ namespace tenon::cpu {
 
 void add_dense_kernels(sdk::Backend& backend) {
   add_matmul(backend);
+  add_weight_only_linear(backend);
   add_attention(backend);
   add_bfloat16_products(backend);
   add_conv(backend);

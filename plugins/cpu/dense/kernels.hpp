@@ -6,6 +6,7 @@
 namespace tenon::cpu {
 
 void add_matmul(sdk::Backend& backend);
+void add_weight_only_linear(sdk::Backend& backend);
 void add_attention(sdk::Backend& backend);
 void add_bfloat16_products(sdk::Backend& backend);
 void add_conv(sdk::Backend& backend);

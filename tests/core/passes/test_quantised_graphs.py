@@ -102,14 +102,14 @@ def test_a_convolution_between_conversions(rng):
     steps_of(nodes, {"x": pixels(rng, (1, 5, 6, 7))}, slack=1, **constants)
 
 
-def test_weights_that_are_transposed_after_dequantising_are_folded(rng):
+def test_weights_that_are_transposed_after_dequantising_stay_integers(rng):
     nodes = [
         node("DequantizeLinear", "w ws wz", "wf", axis=0),
         node("Transpose", "wf", "wt"),
         node("MatMul", "x wt"),
     ]
     steps = steps_of(nodes, {"x": random(rng, (3, 20))}, **weights(rng, (24, 20), 24))
-    assert [step.algorithm for step in steps] == ["prepacked"]
+    assert [step.op for step in steps] == ["Linear"]
 
 
 def test_dynamic_quantisation(rng):

@@ -138,7 +138,7 @@ def test_quantised_weights_stay_quantised_until_the_load(rng, tmp_path):
     assert stored_ops(path)[0] == "DequantizeLinear"
     assert path.stat().st_size < 2 * 32 * 64
     loaded = Loaded(path)
-    assert [step.op for step in loaded.model.steps()] == ["MatMul"]
+    assert [step.op for step in loaded.model.steps()] == ["Linear"]
     assert_close(loaded.run(inputs), run_reference(model, inputs))
 
 

@@ -20,6 +20,7 @@ Generators all_generators() {
   add_movement_generators(all);
   add_window_generators(all);
   add_product_generators(all);
+  add_narrow_generators(all);
   add_reduction_generators(all);
   add_indexing_generators(all);
   add_sampling_generators(all);

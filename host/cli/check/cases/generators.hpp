@@ -27,6 +27,7 @@ void add_pointwise_generators(Generators& all);
 void add_movement_generators(Generators& all);
 void add_window_generators(Generators& all);
 void add_product_generators(Generators& all);
+void add_narrow_generators(Generators& all);
 void add_reduction_generators(Generators& all);
 void add_indexing_generators(Generators& all);
 void add_sampling_generators(Generators& all);
