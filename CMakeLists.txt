@@ -33,6 +33,7 @@ endif()
 
 include(cmake/EmbedFiles.cmake)
 include(cmake/FolderUnits.cmake)
+include(cmake/SourceDigest.cmake)
 
 add_subdirectory(sdk)
 add_subdirectory(core)

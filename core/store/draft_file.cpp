@@ -25,10 +25,14 @@ DraftFile::DraftFile(const std::string& destination, std::filesystem::perms perm
   destination_ = fs::weakly_canonical(destination, failure);
   if (failure) fail_with(failure.message());
 
+  const bool is_replacing = fs::exists(status);
+  const auto mode =
+      static_cast<mode_t>(is_replacing ? status.permissions() & fs::perms::all : permissions);
   path_ = fmt::format("{}.{:08x}", destination_, std::random_device()());
-  descriptor_ = open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                     static_cast<mode_t>(permissions));
+  descriptor_ = open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
   check(descriptor_ >= 0);
+  // Some file systems have no permissions to set.
+  if (is_replacing) fchmod(descriptor_, mode);
 }
 
 DraftFile::~DraftFile() {

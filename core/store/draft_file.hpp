@@ -11,7 +11,8 @@ namespace tenon::core {
 /// Failures name the destination and the cause. A draft that is not published is removed.
 class DraftFile {
  public:
-  /// The draft lies beside the destination, or beside the file that it is a link to.
+  /// The draft lies beside the destination, or beside the file that it is a link to. It takes the
+  /// permissions of a file that it is to replace, and else these, less the umask.
   DraftFile(const std::string& destination, std::filesystem::perms permissions);
   DraftFile(const DraftFile&) = delete;
   DraftFile& operator=(const DraftFile&) = delete;

@@ -75,7 +75,7 @@ class Spelling {
     add(value ? entry->second : SIZE_MAX);
     if (!value || !is_new) return;
     add(value->dtype());
-    add(value->format);
+    add(format_name(value->format));  // the number of a plugin's own holds for one process
     add(value->facts.ranked);
     add_list(value->facts.shape);
     add(value->constant());

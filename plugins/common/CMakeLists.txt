@@ -9,4 +9,6 @@ target_link_libraries(tenon_common PUBLIC Tenon::sdk hwy::hwy)
 target_link_options(tenon_common INTERFACE LINKER:--as-needed)
 # Each target is one more compilation of every kernel, and these two would add no speed.
 target_compile_definitions(tenon_common PUBLIC "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL)")
+tenon_add_source_digest(tenon_common tenon::common
+  ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/plugins/cpu ${PROJECT_SOURCE_DIR}/plugins/bolt)
 tenon_compile_by_folder(tenon_common)

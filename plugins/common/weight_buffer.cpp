@@ -11,6 +11,10 @@
 #include <new>
 
 namespace tenon::common {
+
+/// Of the CPU backends' sources; the build generates it.
+const char* source_digest();
+
 namespace {
 
 constexpr size_t cache_line = 64;
@@ -79,11 +83,13 @@ std::shared_ptr<const void> find_or_pack(const sdk::NodeStore& store, const std:
                                          const std::function<void(void*)>& pack) {
   if (count > std::numeric_limits<size_t>::max() / 2 / element_size) throw std::bad_alloc();
   const size_t size = count * element_size;
+  // Builds from different commits have one version, but may pack differently.
+  const std::string name = sdk::text(layout, " of build ", source_digest());
   // The host owns what it finds.
-  if (const void* found = store.find(layout, size)) return {std::shared_ptr<void>(), found};
+  if (const void* found = store.find(name, size)) return {std::shared_ptr<void>(), found};
   std::shared_ptr<std::byte> packed = allocate_zeros(size);
   pack(packed.get());
-  store.put(layout, {packed.get(), size});
+  store.put(name, {packed.get(), size});
   return packed;
 }
 

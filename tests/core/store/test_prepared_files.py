@@ -15,7 +15,7 @@ from support.gpu import OPENCL
 from support.graphs import assert_close, make_model, node, random, run_reference
 from support.networks import Network
 from support.probe import with_probe
-from support.programs import cli
+from support.programs import CHECKOUT, cli
 from support.tenon_files import (
     Loaded,
     convert,
@@ -117,6 +117,33 @@ def test_another_plugin_version_packs_for_itself(net, tmp_path):
         for scope in index["scopes"]:
             assert tenon.version() in scope["name"]
             scope["name"] = scope["name"].replace(tenon.version(), "0.0.0")
+
+    path = convert(net.model(), tmp_path, prepare=True)
+    edit_section(path, "prepared", age)
+    loaded = Loaded(path)
+    assert packed_counts(loaded.log)[0] == 0
+    assert_right(loaded, net)
+
+
+def source_digest(plugins: Path, folder: Path) -> str:
+    folders = ";".join(str(plugins / name) for name in ("common", "cpu", "bolt"))
+    script = CHECKOUT / "cmake" / "SourceDigest.cmake"
+    command = ["cmake", f"-DFOLDERS={folders}", "-DOUTPUT=digest.cpp", "-P", script]
+    subprocess.run(command, cwd=folder, check=True)
+    return (folder / "digest.cpp").read_text().split('"')[1]
+
+
+def test_a_build_from_other_sources_packs_for_itself(net, tmp_path):
+    plugins = shutil.copytree(CHECKOUT / "plugins", tmp_path / "plugins")
+    ours = source_digest(plugins, tmp_path)
+    with next(plugins.glob("bolt/*/*.hpp")).open("a") as source:
+        source.write("// Packs differently.\n")
+    theirs = source_digest(plugins, tmp_path)
+
+    def age(index):
+        for entry in entries(index):
+            assert ours in entry["key"]
+            entry["key"] = entry["key"].replace(ours, theirs)
 
     path = convert(net.model(), tmp_path, prepare=True)
     edit_section(path, "prepared", age)

@@ -209,6 +209,14 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(share, rng, tmp_pat
     assert (list(target.parent.iterdir()), target.read_bytes()) == ([target], b"old")
 
 
+@pytest.mark.parametrize("mode", [0o600, 0o666])
+def test_a_replaced_file_keeps_its_permissions(mode, tmp_path):
+    path = convert((DIGITS / "digits.onnx").read_bytes(), tmp_path)
+    path.chmod(mode)
+    tenon.convert(path, path, prepare=True)
+    assert path.stat().st_mode & 0o777 == mode
+
+
 def test_only_a_regular_file_is_replaced(tmp_path):
     source = write(tmp_path / "model.onnx", RELU)
     os.mkfifo(tmp_path / "pipe")
