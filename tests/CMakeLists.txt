@@ -8,7 +8,7 @@ tenon_add_plugin(probe OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-plugins/probe
   SOURCES support/probe_plugin.cpp)
 
 add_executable(tenon_api_tests core/main.cpp host/api/cpp_api_test.cpp
-  host/api/borrowed_outputs_test.cpp)
+  host/api/borrowed_outputs_test.cpp host/api/callers_tensors_test.cpp)
 target_link_libraries(tenon_api_tests PRIVATE Tenon::tenon doctest::doctest)
 target_compile_definitions(tenon_api_tests PRIVATE
   PROBE_PLUGINS="${PROJECT_BINARY_DIR}/test-plugins/probe"

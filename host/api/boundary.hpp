@@ -30,6 +30,9 @@ T& required(T* pointer, std::string_view name) {
   return *pointer;
 }
 
+/// A copy of the application's tensor at our revision. Throws unless its dimensions can be read.
+tenon_tensor required_tensor(const tenon_tensor* tensor);
+
 /// A tensor that the application destroys.
 struct OwnedTensor : tenon_tensor {
   std::shared_ptr<const void> owner;

@@ -84,8 +84,7 @@ tenon_status tenon_session_set_device_input(tenon_session* session, const char* 
                                             const tenon_tensor* tensor) {
   return api::guard([&] {
     api::required(session, "session")
-        .session.set_device_input(&api::required(name, "name"),
-                                  core::read_struct(&api::required(tensor, "tensor")));
+        .session.set_device_input(&api::required(name, "name"), api::required_tensor(tensor));
   });
 }
 

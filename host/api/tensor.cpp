@@ -71,9 +71,17 @@ void read(tenon_tensor raw, void* target, size_t size) {
     core::fail(TENON_ERROR_INVALID_ARGUMENT, "the tensor has {} bytes but the target holds {}",
                bytes, size);
   }
+  std::byte* first = &api::required(static_cast<std::byte*>(target), "target");
   const core::Memory downloaded = raw.on_device != nullptr ? download(raw) : core::Memory();
   if (const core::OwnFormat* own = core::OwnFormat::find(raw.format)) {
-    return unpack(*own, raw, &api::required(static_cast<std::byte*>(target), "target"));
+    return unpack(*own, raw, first);
+  }
+  if (tensor.is_dense() && tensor.format() == TENON_FORMAT_PLAIN) {
+    std::copy_n(tensor.bytes(), bytes, first);
+    return;
+  }
+  if (sdk::dtype_info(tensor.dtype()).bits < 8) {
+    core::unsupported("a tensor of {} must be plain and dense", core::dtype_name(tensor.dtype()));
   }
   if (sdk::dtype_info(raw.dtype).bits < 8) {
     if (raw.format != TENON_FORMAT_PLAIN || !tensor.is_dense()) {
@@ -83,16 +91,29 @@ void read(tenon_tensor raw, void* target, size_t size) {
     return;
   }
   for (const core::Region& region : regions_to_plain(tensor)) {
-    core::copy_region(region, sdk::byte_size(tensor.dtype()), tensor.bytes(),
-                      &api::required(static_cast<std::byte*>(target), "target"));
+    core::copy_region(region, sdk::byte_size(tensor.dtype()), tensor.bytes(), first);
   }
 }
 
 }  // namespace
 
+tenon_tensor api::required_tensor(const tenon_tensor* tensor) {
+  constexpr size_t least_size = offsetof(tenon_tensor, strides);
+  if (required(tensor, "tensor").struct_size < least_size) {
+    core::fail(TENON_ERROR_INVALID_ARGUMENT, "the tensor's struct_size is {}; set it to its sizeof",
+               tensor->struct_size);
+  }
+  const tenon_tensor copy = core::read_struct(tensor);
+  if (copy.rank < 0 || copy.rank > TENON_MAX_RANK) {
+    core::fail(TENON_ERROR_INVALID_ARGUMENT, "the tensor's rank is {} but must be from 0 to {}",
+               copy.rank, TENON_MAX_RANK);
+  }
+  if (copy.rank != 0) required(copy.dims, "dims");
+  return copy;
+}
+
 tenon_status tenon_tensor_read(const tenon_tensor* tensor, void* target, size_t size) {
-  return api::guard(
-      [&] { read(core::read_struct(&api::required(tensor, "tensor")), target, size); });
+  return api::guard([&] { read(api::required_tensor(tensor), target, size); });
 }
 
 tenon_status tenon_tensor_parse_onnx(const void* bytes, size_t size, tenon_tensor** tensor) {

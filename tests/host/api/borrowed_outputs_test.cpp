@@ -3,6 +3,7 @@
 #include <doctest/doctest.h>
 #include <tenon/tenon.hpp>
 
+#include <cstddef>
 #include <protozero/pbf_writer.hpp>
 #include <string>
 #include <vector>
@@ -54,6 +55,13 @@ tenon::Options on_a_device() {
   return options;
 }
 
+std::vector<float> read_result(tenon::Session& session) {
+  std::vector<float> result(4);
+  const size_t size = std::span(result).size_bytes();
+  tenon::check(tenon_tensor_read(tenon_session_output(session.get(), 0), result.data(), size));
+  return result;
+}
+
 void feed_back_and_check(tenon::Session session) {
   for (int run = 0; run < 4; ++run) {
     const tenon_tensor* output = tenon_session_output(session.get(), 0);
@@ -63,10 +71,7 @@ void feed_back_and_check(tenon::Session session) {
       session.set_input("x", session.output<float>(0).data(), {2, 2});
     }
     session.run();
-    std::vector<float> result(4);
-    const size_t size = std::span(result).size_bytes();
-    tenon::check(tenon_tensor_read(tenon_session_output(session.get(), 0), result.data(), size));
-    CHECK(result == (run % 2 == 0 ? matrix : transposed));
+    CHECK(read_result(session) == (run % 2 == 0 ? matrix : transposed));
   }
 }
 
@@ -84,4 +89,15 @@ TEST_CASE("a device checks the memory that the application binds") {
   shifted.offset = 4096;
   CHECK(tenon_session_set_device_input(session.get(), "x", &shifted) == TENON_ERROR_INVALID_INPUT);
   CHECK(std::string(tenon_last_error()).starts_with("input \"x\": it passes the end"));
+}
+
+TEST_CASE("members past a device input's struct_size are not read") {
+  tenon::Session session = session_after_one_run(on_a_device());
+  tenon_tensor older = *tenon_session_output(session.get(), 0);
+  older.strides = older.dims;
+  CHECK(tenon_session_set_device_input(session.get(), "x", &older) == TENON_ERROR_INVALID_INPUT);
+  older.struct_size = offsetof(tenon_tensor, strides);
+  tenon::check(tenon_session_set_device_input(session.get(), "x", &older));
+  session.run();
+  CHECK(read_result(session) == matrix);
 }

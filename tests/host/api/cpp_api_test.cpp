@@ -1,5 +1,6 @@
 // The C++ API's ownership and exceptions, and the C API's answers to wrong calls.
 #include <doctest/doctest.h>
+#include <tenon/sdk/kernel.hpp>
 #include <tenon/tenon.hpp>
 
 #include <algorithm>
@@ -158,4 +159,65 @@ TEST_CASE("a plugin that is part of the program is entered once, and its failure
   };
   CHECK_THROWS_WITH(tenon::Plugins(tenon::Options().add_plugin(failing)),
                     doctest::Contains("no licence"));
+}
+
+namespace {
+
+struct Farewell {
+  Farewell(const tenon::sdk::Node& /*node*/, const tenon::sdk::Environment& lent)
+      : environment(lent) {}
+  Farewell(const Farewell&) = delete;
+  Farewell& operator=(const Farewell&) = delete;
+  ~Farewell() { environment.log(TENON_LOG_INFO, "farewell"); }
+
+  void run(tenon::sdk::RunContext& /*context*/) const {}
+
+  tenon::sdk::Environment environment;
+};
+
+tenon_status enter_farewell(const tenon_host* host, tenon_error* /*error*/) {
+  const tenon_plugin_info info{sizeof info, TENON_ABI_MAJOR, TENON_ABI_MINOR, "farewell", "1"};
+  const tenon_backend backend{.struct_size = sizeof backend, .name = "farewell"};
+  const tenon_creator creator =
+      tenon::sdk::make_creator<Farewell>("Softmax", TENON_FLOAT32, TENON_FORMAT_PLAIN, 0);
+  host->declare(host, &info);
+  host->add_backend(host, &backend);
+  return host->add_creator(host, "farewell", &creator);
+}
+
+/// Notes when the model says farewell, and when its log ends.
+tenon::Model model_that_logs_as_it_ends(std::string& events) {
+  const std::shared_ptr<std::string> notes(&events, [](std::string* text) { *text += "log ends"; });
+  const auto log = [notes](tenon_log_level /*level*/, std::string_view text) {
+    if (text.ends_with("farewell")) *notes += "model ends, ";
+  };
+  tenon::Options options;
+  options.add_plugin(enter_farewell).set("backends", "farewell").set_log(log);
+  return tenon::Model(DIGITS_MODEL, options);
+}
+
+}  // namespace
+
+TEST_CASE("the log outlives a model that is assigned over") {
+  std::string events;
+  tenon::Model model = model_that_logs_as_it_ends(events);
+  model = tenon::Model(DIGITS_MODEL);
+  CHECK(events == "model ends, log ends");
+}
+
+TEST_CASE("the log outlives a session that is assigned over") {
+  std::string events;
+  tenon::Session session(model_that_logs_as_it_ends(events));
+  session = digits_session();
+  CHECK(events == "model ends, log ends");
+}
+
+TEST_CASE("a function with a state follows the tuning") {
+  std::vector<bool> is_complete;
+  tenon::Options options;
+  options.set("tune", "fast").set("backends", "bolt").set("threads", "1");
+  options.set_progress([&](size_t done, size_t total) { is_complete.push_back(done == total); });
+  const tenon::Model model(DIGITS_MODEL, options);
+  REQUIRE(!is_complete.empty());
+  CHECK(is_complete.back());
 }

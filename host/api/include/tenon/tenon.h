@@ -47,13 +47,12 @@ TENON_EXPORT void tenon_options_destroy(tenon_options* options);
  *   discover      "true" or "false": search TENON_PLUGIN_PATH and the library's own folder
  *   cache-dir     a folder for tuning results; without one, nothing is written
  *   tune          "off", "fast" or "exhaustive"
- *   prepared      what a prepared .tenon file is believed in. "auto": all, while it is the file
- * that was written; in a copy, packed weights are checked and programs not used. "check": weights
- * are always checked. "trust": a copy is believed. "ignore" simplify      "true" or "false":
- * rewrite and fuse the graph tap         + the name of an intermediate value, which becomes a
- * further output option      + "opencl.device=1": an option of one backend resident      "true" or
- * "false": inputs and outputs that a device reads or makes stay on it seed          a whole number
- * for the random ops that have no seed of their own */
+ *   prepared      how far a prepared .tenon file is believed: "auto", "check", "trust" or "ignore"
+ *   simplify      "true" or "false": rewrite and fuse the graph
+ *   tap         + the name of an intermediate value, which becomes a further output
+ *   option      + "opencl.device=1": an option of one backend
+ *   resident      "true" or "false": inputs and outputs that a device reads or makes stay on it
+ *   seed          a whole number for the random ops that have no seed of their own */
 TENON_EXPORT tenon_status tenon_options_set(tenon_options* options, const char* key,
                                             const char* value);
 
@@ -252,7 +251,8 @@ TENON_EXPORT const tenon_tensor* tenon_session_output(const tenon_session* sessi
 /* Makes that result the caller's: no later run changes it, it outlives the session and the model,
  * and any thread may pass it to tenon_tensor_destroy, which hands its memory on to a later run.
  * tenon_session_output then gives NULL for it. It is copied only if it shares its memory with
- * another output or fills less than half of it. Not for an output in the caller's buffer. */
+ * another output or fills less than half of it. Not for an output in the caller's buffer. After
+ * tenon_session_enqueue, one on a device is complete only once tenon_session_wait has returned. */
 TENON_EXPORT tenon_status tenon_session_take_output(tenon_session* session, size_t index,
                                                     tenon_tensor** tensor);
 
@@ -276,7 +276,8 @@ typedef struct tenon_step_event {
 /* Returns 0 to go on. Anything else stops the run, which fails with TENON_ERROR_CANCELLED. */
 typedef int32_t (*tenon_step_callback)(void* user_data, const tenon_step_event* event);
 
-/* Either may be NULL. They are called on the running thread, around each kernel that runs. */
+/* Either may be NULL. They are called on the running thread, around each kernel that runs, and
+ * may pass the session only to the two calls that cancel. */
 TENON_EXPORT tenon_status tenon_session_set_callbacks(tenon_session* session,
                                                       tenon_step_callback before,
                                                       tenon_step_callback after, void* user_data);
@@ -287,7 +288,8 @@ TENON_EXPORT tenon_status tenon_session_start_trace(tenon_session* session);
 /* Gives the record in Chrome's trace event format; the text is valid until the next such call. */
 TENON_EXPORT tenon_status tenon_session_stop_trace(tenon_session* session, const char** json);
 
-/* Copies a tensor's elements to `target` in row-major order; `size` is its capacity in bytes. */
+/* Copies a tensor's elements to `target` in row-major order; `size` is its capacity in bytes.
+ * Elements of under 8 bits still share bytes there. */
 TENON_EXPORT tenon_status tenon_tensor_read(const tenon_tensor* tensor, void* target, size_t size);
 
 /* Reads a serialised ONNX TensorProto (a .pb file) into a tensor that the caller destroys. */

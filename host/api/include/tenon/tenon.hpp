@@ -74,9 +74,13 @@ class Options {
   /// Called on any thread. Must not throw.
   using Log = std::function<void(tenon_log_level, std::string_view)>;
 
+  /// Told of tuning as it goes on, on the loading thread. Must not throw.
+  using Progress = std::function<void(size_t done, size_t total)>;
+
   /// What the library calls back. Whatever is made with the options holds a copy while it lives.
   struct Lent {
     std::shared_ptr<Log> log;
+    std::shared_ptr<Progress> progress;
     std::optional<Pool> pool;
   };
 
@@ -111,12 +115,11 @@ class Options {
     return *this;
   }
 
-  /// `progress(done, total)` is told of tuning as it goes on, and must not throw.
-  Options& set_progress(void (*progress)(size_t, size_t)) {
-    const auto forward = [](void* function, size_t done, size_t total) noexcept {
-      reinterpret_cast<decltype(progress)>(function)(done, total);
-    };
-    check(tenon_options_set_progress(options_.get(), forward, reinterpret_cast<void*>(progress)));
+  Options& set_progress(Progress progress) {
+    auto kept = std::make_shared<Progress>(std::move(progress));
+    check(
+        tenon_options_set_progress(options_.get(), *kept ? forward_progress : nullptr, kept.get()));
+    lent_.progress = std::move(kept);
     return *this;
   }
 
@@ -128,6 +131,10 @@ class Options {
     (*static_cast<Log*>(log))(level, text);
   }
 
+  static void forward_progress(void* progress, size_t done, size_t total) noexcept {
+    (*static_cast<Progress*>(progress))(done, total);
+  }
+
   Lent lent_;
   Handle<tenon_options> options_{nullptr, tenon_options_destroy};
 };
@@ -136,17 +143,16 @@ class Options {
 /// while a copy or a session lives.
 class Model {
  public:
-  explicit Model(const std::string& path, const Options& options = {}) : lent_(options.lent()) {
+  explicit Model(const std::string& path, const Options& options = {}) {
     tenon_model* model = nullptr;
     check(tenon_model_load(path.c_str(), options.get(), &model));
-    model_.reset(model, tenon_model_destroy);
+    adopt(model, options);
   }
 
-  explicit Model(std::span<const std::byte> bytes, const Options& options = {})
-      : lent_(options.lent()) {
+  explicit Model(std::span<const std::byte> bytes, const Options& options = {}) {
     tenon_model* model = nullptr;
     check(tenon_model_load_bytes(bytes.data(), bytes.size(), options.get(), &model));
-    model_.reset(model, tenon_model_destroy);
+    adopt(model, options);
   }
 
   std::vector<tenon_port> inputs() const { return list(tenon_model_input); }
@@ -165,6 +171,12 @@ class Model {
   const tenon_model* get() const { return model_.get(); }
 
  private:
+  /// A model may log as it ends, so what it calls back ends after it, even in an assignment.
+  void adopt(tenon_model* model, const Options& options) {
+    model_.reset(model,
+                 [lent = options.lent()](tenon_model* ended) { tenon_model_destroy(ended); });
+  }
+
   template <class Item>
   std::vector<Item> list(const Item* (*getter)(const tenon_model*, size_t)) const {
     std::vector<Item> items;
@@ -172,7 +184,6 @@ class Model {
     return items;
   }
 
-  Options::Lent lent_;
   std::shared_ptr<tenon_model> model_;
 };
 
@@ -193,7 +204,8 @@ class Session {
   explicit Session(Model model) : model_(std::move(model)) {
     tenon_session* session = nullptr;
     check(tenon_session_create(model_.get(), &session));
-    session_.reset(session);
+    // An assignment replaces model_ first, but the old model must outlive the old session.
+    session_ = {session, [kept = model_](tenon_session* ended) { tenon_session_destroy(ended); }};
   }
 
   /// Binds row-major elements without copying them: each run reads them until the next binding.
@@ -338,13 +350,13 @@ class Session {
 
   Model model_;
   std::unique_ptr<Callbacks> callbacks_;
-  Handle<tenon_session> session_{nullptr, tenon_session_destroy};
+  std::unique_ptr<tenon_session, std::function<void(tenon_session*)>> session_;
 };
 
 /// The plugins that loading a model with the same options would find, with every backend started.
 class Plugins {
  public:
-  explicit Plugins(const Options& options = {}) : lent_(options.lent()) {
+  explicit Plugins(const Options& options = {}) {
     tenon_plugins* plugins = nullptr;
     check(tenon_plugins_find(options.get(), &plugins));
     plugins_.reset(plugins);
@@ -363,7 +375,6 @@ class Plugins {
  private:
   const tenon_plugin_report& report() const { return *tenon_plugins_report(plugins_.get()); }
 
-  Options::Lent lent_;
   Handle<tenon_plugins> plugins_{nullptr, tenon_plugins_destroy};
 };
 
