@@ -3,39 +3,19 @@
 #include <nanobind/nanobind.h>
 #include <tenon/tenon.hpp>
 
+#include <cstddef>
 #include <exception>
 #include <span>
 #include <utility>
 
 #include "buffer.hpp"
+#include "gil.hpp"
 #include "reports.hpp"
 
 namespace tenon::python {
 namespace {
 
 using namespace nb::literals;
-
-/// Lets other Python threads run during a call that may take long or call back.
-template <class Call>
-void check_unlocked(Call&& call) {
-  const nb::gil_scoped_release unlocked;
-  check(call());
-}
-
-/// Calls Python from any thread. The library cannot pass an exception on, so Python prints it.
-template <class Call>
-void call_back(Call&& call) noexcept {
-  const nb::gil_scoped_acquire locked;
-  if (!locked.is_valid()) return;
-  try {
-    call();
-  } catch (nb::python_error& error) {
-    error.discard_as_unraisable("a callback from Tenon");
-  } catch (const std::exception& error) {
-    PyErr_SetString(PyExc_RuntimeError, error.what());
-    PyErr_WriteUnraisable(nullptr);
-  }
-}
 
 void translate(const std::exception_ptr& exception, void* /*payload*/) {
   try {
@@ -137,9 +117,14 @@ class NativeSession {
     if (buffer == nullptr) return check(tenon_session_set_output(idle(), index, nullptr, 0));
     const tenon_tensor& tensor = buffer->tensor();
     const size_t size = buffer->size_bytes();
-    check(buffer->is_on_host()
-              ? tenon_session_set_output(idle(), index, buffer->address(), size)
-              : tenon_session_set_device_output(idle(), index, tensor.memory, tensor.offset, size));
+    // An empty tensor may have a null address, which would give the output back to the session.
+    static std::max_align_t nowhere;
+    void* memory = tensor.memory != nullptr ? buffer->address() : static_cast<void*>(&nowhere);
+    if (buffer->is_on_host()) return check(tenon_session_set_output(idle(), index, memory, size));
+    if (tensor.memory == nullptr) {
+      sdk::fail(TENON_ERROR_INVALID_INPUT, "output ", index, ": its buffer has no memory");
+    }
+    check(tenon_session_set_device_output(idle(), index, tensor.memory, tensor.offset, size));
   }
 
   void set_stream(const nb::bytes& backend, uintptr_t stream) {
@@ -159,11 +144,7 @@ class NativeSession {
   void work() {
     tenon_session* session = idle();
     is_working_ = true;
-    tenon_status status = TENON_OK;
-    {
-      const nb::gil_scoped_release unlocked;
-      status = call(session);
-    }
+    const tenon_status status = call_unlocked([&] { return call(session); });
     is_working_ = false;
     check(status);
   }

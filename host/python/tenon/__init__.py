@@ -21,8 +21,9 @@ from ._onnxruntime.options import (
     GraphOptimizationLevel,
     RunOptions,
     SessionOptions,
+    set_default_logger_severity,
 )
-from ._onnxruntime.providers import get_available_providers, get_device
+from ._onnxruntime.providers import get_all_providers, get_available_providers, get_device
 from ._onnxruntime.session import InferenceSession
 from ._options import LogLevel, Options, Pool
 from ._plugins import Backend, Kernel, PluginReport, SkippedPlugin, plugins
@@ -57,10 +58,12 @@ __all__ = [
     "StepEvent",
     "Tensor",
     "convert",
+    "get_all_providers",
     "get_available_providers",
     "get_device",
     "library_path",
     "parse_onnx_tensor",
     "plugins",
+    "set_default_logger_severity",
     "version",
 ]

@@ -179,6 +179,27 @@ def test_options_reach_the_model(capsys):
     assert "[mine] " in capsys.readouterr().err
 
 
+def test_the_default_log_level_serves_sessions_that_state_none(capsys):
+    def is_logged(options):
+        session = tenon.InferenceSession(TWO, options, **with_probe("lazy"))
+        session.disable_fallback()
+        session.run(None, {"x": X})
+        del session
+        return "[tenon] " in capsys.readouterr().err
+
+    tenon.set_default_logger_severity(0)
+    try:
+        assert is_logged(None)
+        assert not is_logged(tenon.SessionOptions(log_severity_level=3))
+    finally:
+        tenon.set_default_logger_severity(-1)
+    assert not is_logged(None)
+
+
+def test_the_available_providers_are_among_all():
+    assert {CPU} <= set(tenon.get_available_providers()) <= set(tenon.get_all_providers())
+
+
 def test_profiling_writes_a_chrome_trace(tmp_path):
     options = tenon.SessionOptions(enable_profiling=True, profile_file_prefix=str(tmp_path / "p"))
     session = tenon.InferenceSession(make_model([node("Neg", "x")], {"x": X}), options)

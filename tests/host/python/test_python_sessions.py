@@ -168,6 +168,21 @@ session.results = session.run({"image": numpy.zeros((1, 1, 8, 8), "f")}), sessio
     assert run_python(code, PATH).stderr == b""
 
 
+def test_a_process_ends_quietly_while_daemon_threads_run():
+    code = """import tenon, numpy, threading
+session = tenon.InferenceSession(sys.argv[1], threads=2)
+started = threading.Semaphore(0)
+def serve():
+    while True:
+        session.run(None, {"image": numpy.zeros((8, 1, 8, 8), "f")})
+        started.release()
+for _ in range(3):
+    threading.Thread(target=serve, daemon=True).start()
+for _ in range(30):
+    started.acquire()"""
+    assert run_python(code, PATH).stderr == b""
+
+
 def test_the_stub_declares_what_the_module_has():
     def public(names):
         return {name for name in names if not name.startswith("_")}

@@ -1,5 +1,6 @@
 """Tensors on their way in and out: who owns them, what is copied, and DLPack."""
 
+import ctypes
 import gc
 import weakref
 
@@ -32,6 +33,17 @@ class Foreign:
 class Old(Foreign):
     def __dlpack__(self, stream=None):
         return self.array.__dlpack__(stream=stream)
+
+
+class Nowhere(Old):
+    """Its address is null, as that of an empty tensor of PyTorch's is."""
+
+    def __dlpack__(self, stream=None):
+        capsule = super().__dlpack__(stream)
+        signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+        tensor = signature(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+        ctypes.c_void_p.from_address(tensor).value = None
+        return capsule
 
 
 @pytest.fixture
@@ -147,6 +159,13 @@ def test_a_run_writes_into_the_callers_buffer(session, wrap):
     assert np.shares_memory(result, buffer)
     assert_close([result, buffer[12:]], [-X, np.full(8, 7, np.float32)])
     assert_close([*session.run({"x": -X}), result], [X, -X])
+
+
+def test_an_empty_buffer_with_no_address_is_still_the_outputs_buffer(session):
+    session.bind_outputs({"y": Nowhere(np.empty(0, np.float32))})
+    assert session.run({"x": X[:0]})[0].shape == (0, 4)
+    with pytest.raises(tenon.Error, match="its buffer holds 0"):
+        session.run({"x": X})
 
 
 @pytest.mark.parametrize(

@@ -105,10 +105,20 @@ def ignored_settings(settings: SessionOptions) -> list[str]:
     ]
 
 
+_default_log_level = -1
+
+
+def set_default_logger_severity(level: int) -> None:
+    """The `log_severity_level` of later sessions that state none."""
+    global _default_log_level
+    _default_log_level = level
+
+
 def model_options(settings: SessionOptions) -> Options:
     if settings.optimized_model_filepath:
         raise lacking("SessionOptions.optimized_model_filepath", "use `tenon convert --prepare`")
-    least_level = settings.log_severity_level
+    stated_level = settings.log_severity_level
+    least_level = stated_level if stated_level >= 0 else _default_log_level
     label = settings.logid or "tenon"
 
     def log(level: LogLevel, text: str) -> None:

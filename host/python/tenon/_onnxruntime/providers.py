@@ -84,6 +84,10 @@ def choose(
     return choice
 
 
+def get_all_providers() -> list[str]:
+    return [*_BACKEND_OF, CPU_PROVIDER]
+
+
 def get_available_providers() -> list[str]:
     """Those that start on this machine. A backend's own name is a provider's too."""
     names = {backend.name for backend in plugins().backends}

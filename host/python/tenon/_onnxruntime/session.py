@@ -181,6 +181,9 @@ class InferenceSession:
         """Loads the model again. If that fails, the session stays as it was."""
         self._load(providers, provider_options)
 
+    def disable_fallback(self) -> None:
+        """There is nothing to disable: a run that fails is never tried on other providers."""
+
     def end_profiling(self) -> str:
         """Completes the trace that `enable_profiling` started, and returns its file's name."""
         profile, self._profile = self._profile, None
