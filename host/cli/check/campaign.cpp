@@ -22,12 +22,31 @@ struct Check {
   std::optional<std::filesystem::path> folder;
 };
 
-bool is_selected(const std::vector<std::string>& wanted, std::initializer_list<Json> names) {
-  const auto is_wanted = [&](const Json& name) {
-    return std::ranges::count(wanted, name.get<std::string>()) != 0;
-  };
-  return wanted.empty() || std::ranges::any_of(names, is_wanted);
-}
+/// The names that the user gave for one flag; with none, everything is selected.
+class Selection {
+ public:
+  explicit Selection(const std::vector<std::string>& wanted) {
+    for (const std::string& name : wanted) is_met_[name] = false;
+  }
+
+  bool selects(std::initializer_list<std::string> names) {
+    bool is_selected = is_met_.empty();
+    for (const std::string& name : names) {
+      if (is_met_.contains(name)) is_selected = is_met_[name] = true;
+    }
+    return is_selected;
+  }
+
+  /// A name that is misspelt would otherwise pass for one that was checked.
+  void require_all_met(std::string_view kind) const {
+    for (const auto& [name, is_met] : is_met_) {
+      if (!is_met) wrong_call(R"(there is no {} "{}" to check)", kind, name);
+    }
+  }
+
+ private:
+  std::map<std::string, bool> is_met_;
+};
 
 std::string shell_line(const std::vector<std::string>& words) {
   constexpr std::string_view special = " \t\n\"'\\$`&|;<>()[]{}*?!#~";
@@ -41,7 +60,8 @@ std::string shell_line(const std::vector<std::string>& words) {
 
 class Campaign {
  public:
-  explicit Campaign(const CheckSettings& settings) : settings_(&settings) {}
+  explicit Campaign(const CheckSettings& settings)
+      : settings_(&settings), backends_(settings.backends), kernels_(settings.kernels) {}
 
   Json run() {
     survey_ = run_jobs({survey_job(*settings_)}, settings_->isolation)[0];
@@ -66,13 +86,15 @@ class Campaign {
     if (is_whole()) list_symbol_check();
     const size_t before = checks_.size();
     for (size_t i = 0; const Json& backend : survey_["backends"]) {
-      if (is_selected(settings_->backends, {backend["name"]})) list_backend(i, backend);
+      if (backends_.selects({backend.value("name", "")})) list_backend(i, backend);
       ++i;
     }
+    backends_.require_all_met("backend");
+    const auto failed_to_start = [](const Check& check) {
+      return check.record["check"] == "starting";
+    };
+    if (std::ranges::none_of(checks_, failed_to_start)) kernels_.require_all_met("kernel");
     if (checks_.size() != before) return;
-    if (!settings_->backends.empty() || !settings_->kernels.empty()) {
-      wrong_call("the plugin has no such backend or kernel");
-    }
     checks_.push_back({{{"check", "loading"}, {"doubt", "it registers no kernel"}}});
   }
 
@@ -116,7 +138,7 @@ class Campaign {
                                                 kernel["kernel"]};
       std::string id = join(parts, "/");
       if (const int count = ++seen[id]; count > 1) id += fmt::format("/{}", count);
-      if (!is_selected(settings_->kernels, {kernel["op"], kernel["kernel"], id})) continue;
+      if (!kernels_.selects({parts.front(), parts.back(), id})) continue;
       checks_.push_back({record, kernel_job(*settings_, i), backend, i});
       checks_.back().record.update(kernel);
       checks_.back().record["id"] = id;
@@ -220,6 +242,8 @@ class Campaign {
   }
 
   const CheckSettings* settings_;
+  Selection backends_;
+  Selection kernels_;
   Json survey_;
   std::vector<Check> checks_;
 };

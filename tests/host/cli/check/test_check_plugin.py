@@ -87,7 +87,7 @@ def test_a_flaw_is_found_and_its_saved_case_shows_it_again(backend, words):
 
 def test_a_crash_and_a_hang_are_findings_and_the_rest_still_runs():
     backends = ["--backend=crash", "--backend=hang", "--backend=aloof"]
-    crash, hang, aloof = check(FLAWED, *backends, "--timeout", 2, status=1)
+    crash, hang, aloof = check(FLAWED, *backends, "--count=1", "--timeout", 2, status=1)
     assert crash["reason"].startswith(("it crashed: Segmentation fault", "it ended the process"))
     assert crash["reason"].endswith("(in test_data_set_0)")
     assert hang["reason"] == "it hung: nothing happened for 2 s (in test_data_set_0)"
@@ -139,12 +139,12 @@ def test_a_backend_that_cannot_start_fails():
 
 
 def test_a_kernel_that_no_case_reaches_is_not_passed():
-    lines = cli("check-plugin", FLAWED, "--backend", "aloof").stdout.splitlines()
+    flags = ["--backend=aloof", "--count=1", "--require-all"]
+    lines = cli("check-plugin", FLAWED, *flags, status=1).stdout.splitlines()
     assert lines[-3].split()[:3] == ["unchecked", "aloof", "Softmax"]
     assert "no case reached it" in lines[-2]
     assert "is not in the mood" in lines[-2]
     assert lines[-1] == "1 passed, 0 failed, 1 unchecked"
-    cli("check-plugin", FLAWED, "--backend", "aloof", "--require-all", status=1)
 
 
 def test_a_custom_op_passes_only_with_its_authors_cases(tmp_path):
@@ -211,3 +211,9 @@ def test_a_file_that_does_not_load_is_a_finding(tmp_path):
 @pytest.mark.parametrize("flag", ["--backend=absent", "--kernel=Absent", "--count=0", "--option=x"])
 def test_wrong_calls(flag):
     cli("check-plugin", THRESHOLD, flag, status=2)
+
+
+@pytest.mark.parametrize(("flag", "present"), [("--backend", "sound"), ("--kernel", "Neg")])
+def test_a_wrong_name_among_right_ones_is_named(flag, present):
+    flags = ["--backend=sound", flag, present, flag, "Absent"]
+    assert '"Absent"' in cli("check-plugin", FLAWED, *flags, status=2).stderr
