@@ -47,13 +47,20 @@ def examples(prefix, tmp_path_factory):
     return folder / "examples"
 
 
-def test_the_sdk_alone_says_that_it_has_no_runtime(prefix, tmp_path):
-    project = "project(App NONE)\nfind_package(Tenon 0.1 REQUIRED COMPONENTS sdk tenon)\n"
+@pytest.mark.parametrize(
+    ("wish", "cause"),
+    [
+        ("0.1 COMPONENTS sdk tenon", "this installation has no Tenon::tenon"),
+        ("0.0", "considered but not accepted"),
+    ],
+)
+def test_find_package_refuses_a_missing_runtime_or_another_api(prefix, tmp_path, wish, cause):
+    project = f"project(App NONE)\nfind_package(Tenon {wish} REQUIRED)\n"
     write(tmp_path / "CMakeLists.txt", f"cmake_minimum_required(VERSION 3.25)\n{project}".encode())
     printed = shell(
         f"! cmake -S . -B build -DTenon_DIR={next(prefix.rglob('Tenon'))}", prefix, tmp_path
     )
-    assert "this installation has no Tenon::tenon" in printed
+    assert cause in printed
 
 
 def test_each_exports_only_the_entry_point(prefix, examples):

@@ -38,12 +38,12 @@ def library_in(prefix: Path) -> Path:
 
 
 def declared_functions(prefix: Path) -> set[str]:
-    header = (prefix / "include/tenon/tenon.h").read_text()
-    return set(re.findall(r"TENON_EXPORT[^(;]*?(tenon_\w+)\(", header))
+    headers = "".join((prefix / "include/tenon" / h).read_text() for h in ("tenon.h", "layer.h"))
+    return set(re.findall(r"TENON_EXPORT[^(;]*?(tenon_\w+)\(", headers))
 
 
 def assert_stands_alone(prefix: Path, folder: Path):
-    """Its program runs on its own plugins, and they on its own Highway."""
+    """Its program runs on its own plugins, and they on its own Highway if on any."""
     backends = json.loads(shell("tenon plugins --json 2> /dev/null", prefix, folder))["backends"]
     assert {"cpu", "bolt", "reference"} <= {backend["name"] for backend in backends}
     assert all(Path(backend["path"]).is_relative_to(prefix) for backend in backends)
@@ -66,6 +66,12 @@ def test_the_soname_has_a_version(installed):
 
 def test_a_moved_installation_stands_alone(installed, tmp_path):
     assert_stands_alone(installed, tmp_path)
+
+
+def test_highway_is_carried_only_if_a_plugin_needs_it(installed):
+    folder = library_in(installed).parent / "tenon"
+    needed = {name for each in folder.glob("*.so") for name in dynamic_entries(each, "NEEDED")}
+    assert {each.name for each in folder.glob("libhwy*")} == {n for n in needed if "libhwy" in n}
 
 
 def test_no_library_is_looked_for_in_the_working_directory(installed):
