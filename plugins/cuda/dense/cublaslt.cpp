@@ -219,7 +219,7 @@ LibraryCall cublaslt_matmul(sdk::ResizeContext& context, bool transposes_b, cons
                             const Fusion& epilogue, const LibraryChoice& choice) {
   if (context.input(0).dim(-1) == 0) return {.after = epilogue.finish(context, /*has_sums=*/false)};
   LtProduct product(context, transposes_b, weights);
-  const Fusion first = choice.fuses ? epilogue.widest(context, Activation::gelu) : epilogue;
+  const Fusion first = choice.fuses ? epilogue.widest(context, /*has_gelu=*/true) : epilogue;
   for (const Fusion& fusion : {first, epilogue}) {
     if (!product.choose(context, fusion, choice.rank)) continue;
     context.set_algorithm(sdk::text("cublaslt", fusion.name()));

@@ -32,12 +32,10 @@ class ConvGraph {
       bias_dims[1] = output_dims_[1];
       add_sum(tensor(bias_id, bias_dims));
     }
-    if (fusion.activation() == Activation::none) return;
-    Descriptor relu = pointwise(CUDNN_POINTWISE_RELU_FWD);
-    if (fusion.activation() == Activation::clipped_relu) {
-      relu.set(CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP, CUDNN_TYPE_DOUBLE, fusion.ceiling());
+    // cuDNN can clip too, but only in engines that are many times slower.
+    if (fusion.activation() == Activation::relu) {
+      operations_.push_back(follow(pointwise(CUDNN_POINTWISE_RELU_FWD)).finalize());
     }
-    operations_.push_back(follow(relu).finalize());
   }
 
   std::span<const Descriptor> operations() const { return operations_; }
@@ -131,23 +129,32 @@ class ConvGraph {
   std::vector<Descriptor> operations_;
 };
 
+/// One try at finding an engine.
+struct Attempt {
+  const Fusion* fusion;
+  std::optional<bool> has_tensor_cores;  ///< if it matters
+  bool is_last_resort = false;
+};
+
 /// An engine must be exact and repeatable. One that compiles would do so again in every process.
-bool is_acceptable(const Descriptor& configuration, bool needs_float32, bool may_compile) {
+bool is_acceptable(const Descriptor& configuration, const Attempt& attempt) {
   const auto engines =
       configuration.get(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1);
   if (engines.empty()) return false;
   const auto notes = engines[0].get<cudnnBackendNumericalNote_t>(
       CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE, CUDNN_NUMERICAL_NOTE_TYPE_COUNT);
-  const auto is_harmful = [&](cudnnBackendNumericalNote_t note) {
+  const auto is_harmful = [](cudnnBackendNumericalNote_t note) {
     return note == CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS ||
            note == CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION ||
-           note == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC || note == CUDNN_NUMERICAL_NOTE_FFT ||
-           (note == CUDNN_NUMERICAL_NOTE_TENSOR_CORE && needs_float32);
+           note == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC || note == CUDNN_NUMERICAL_NOTE_FFT;
   };
+  const bool has_tensor_cores = std::ranges::count(notes, CUDNN_NUMERICAL_NOTE_TENSOR_CORE) != 0;
+  if (attempt.has_tensor_cores.value_or(has_tensor_cores) != has_tensor_cores) return false;
   const auto habits = engines[0].get<cudnnBackendBehaviorNote_t>(
       CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE, CUDNN_BEHAVIOR_NOTE_TYPE_COUNT);
   return std::ranges::none_of(notes, is_harmful) &&
-         (may_compile || std::ranges::count(habits, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) == 0);
+         (attempt.is_last_resort ||
+          std::ranges::count(habits, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) == 0);
 }
 
 struct EnginePlan {
@@ -168,7 +175,7 @@ std::optional<EnginePlan> make_plan(cudnnHandle_t handle, const Descriptor& conf
 
 /// The plan of that rank among those that cuDNN can make, or else the last of them.
 std::optional<EnginePlan> choose_plan(cudnnHandle_t handle, const ConvGraph& conv, int64_t rank,
-                                      bool needs_float32, bool is_last_resort) {
+                                      const Attempt& attempt) {
   constexpr size_t most_configurations = 64;
   Descriptor graph(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
   graph.set(CUDNN_ATTR_OPERATIONGRAPH_OPS, conv.operations());
@@ -177,13 +184,13 @@ std::optional<EnginePlan> choose_plan(cudnnHandle_t handle, const ConvGraph& con
   Descriptor heuristic(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
   heuristic.set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph);
   heuristic.set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE,
-                is_last_resort ? CUDNN_HEUR_MODE_FALLBACK : CUDNN_HEUR_MODE_A);
+                attempt.is_last_resort ? CUDNN_HEUR_MODE_FALLBACK : CUDNN_HEUR_MODE_A);
   if (!heuristic.try_finalize()) return {};
   std::optional<EnginePlan> chosen;
   for (const Descriptor& configuration :
        heuristic.get(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR,
                      most_configurations)) {
-    if (!is_acceptable(configuration, needs_float32, is_last_resort)) continue;
+    if (!is_acceptable(configuration, attempt)) continue;
     std::optional<EnginePlan> plan = make_plan(handle, configuration);
     if (!plan) continue;
     chosen = std::move(plan);
@@ -231,13 +238,15 @@ LibraryCall cudnn_conv(sdk::ResizeContext& context, const CudnnConv& conv, const
   const bool needs_float32 = output.dtype() == TENON_FLOAT32 && !device.allows_tf32();
   const Current current(device.context());
   cudnnHandle_t handle = cudnn_handle(device.context());
-  const Fusion widest = epilogue.widest(context, Activation::clipped_relu);
-  const std::array attempts = {&widest, &epilogue, &epilogue};
-  for (size_t i = choice.fuses ? 0 : 1; i < attempts.size(); ++i) {
-    const Fusion& fusion = *attempts[i];
+  const Fusion widest = epilogue.widest(context, /*has_gelu=*/false);
+  const std::optional<bool> for_exactness = needs_float32 ? std::optional(false) : std::nullopt;
+  // Fusion is not worth losing the tensor cores for.
+  const std::array<Attempt, 3> attempts = {
+      {{&widest, !needs_float32}, {&epilogue, for_exactness}, {&epilogue, for_exactness, true}}};
+  for (const Attempt& attempt : std::span(attempts).subspan(choice.fuses ? 0 : 1)) {
+    const Fusion& fusion = *attempt.fusion;
     const std::optional<EnginePlan> engine =
-        choose_plan(handle, ConvGraph(output, conv, fusion), choice.rank, needs_float32,
-                    i + 1 == attempts.size());
+        choose_plan(handle, ConvGraph(output, conv, fusion), choice.rank, attempt);
     if (!engine) continue;
     context.set_algorithm(sdk::text("cudnn", fusion.name()));
     return {.library = CudnnRun{conv, fusion, engine->plan, {context, engine->workspace_bytes}},

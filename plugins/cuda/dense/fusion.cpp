@@ -30,7 +30,7 @@ Fusion::Fusion(sdk::Expression epilogue, std::optional<size_t> bias,
       channel_axis_(channel_axis),
       remaining_bias_(bias) {}
 
-Fusion Fusion::widest(const sdk::Operands& operands, Activation special) const {
+Fusion Fusion::widest(const sdk::Operands& operands, bool has_gelu) const {
   Fusion fusion = *this;
   fusion.bias_ = std::exchange(fusion.remaining_bias_, std::nullopt);
   const auto is_result = [](const tenon_instruction& each) {
@@ -38,37 +38,30 @@ Fusion Fusion::widest(const sdk::Operands& operands, Activation special) const {
   };
   if (std::ranges::count_if(epilogue_, is_result) != 1 || !is_result(epilogue_[0])) return fusion;
   while (const std::optional<int32_t> reader = only_reader(epilogue_, fusion.taken_)) {
-    if (!fusion.take(epilogue_[static_cast<size_t>(*reader)], operands, special)) break;
+    if (!fusion.take(epilogue_[static_cast<size_t>(*reader)], operands, has_gelu)) break;
     fusion.taken_ = *reader;
   }
   return fusion;
 }
 
 bool Fusion::take(const tenon_instruction& instruction, const sdk::Operands& operands,
-                  Activation special) {
-  const auto activates = [&](bool is_possible, Activation activation) {
-    if (is_possible) activation_ = activation;
-    return is_possible;
-  };
-  const bool is_linear = activation_ == Activation::none;
+                  bool has_gelu) {
+  if (activation_ != Activation::none) return false;
   const int32_t other = instruction.arguments[instruction.arguments[0] == taken_ ? 1 : 0];
   if (other < 0) {
     // The library's GELU is the tanh form, which is within 5e-4 of the other.
     const bool is_gelu =
         instruction.opcode == TENON_OP_GELU_TANH ||
         (instruction.opcode == TENON_OP_GELU && is_narrow_float(instruction.dtype));
-    return activates(is_linear && is_gelu && special == Activation::gelu, special);
+    if (is_gelu && has_gelu) activation_ = Activation::gelu;
+    return activation_ != Activation::none;
   }
   const tenon_instruction& operand = epilogue_[static_cast<size_t>(other)];
-  if (instruction.opcode == TENON_OP_ADD) return is_linear && take_addend(operand, operands);
-  if (operand.opcode != TENON_OP_CONSTANT) return false;
-  if (instruction.opcode == TENON_OP_MAX) {
-    return activates(is_linear && operand.immediate.real == 0, Activation::relu);
-  }
-  const bool clips = instruction.opcode == TENON_OP_MIN && activation_ == Activation::relu &&
-                     operand.immediate.real > 0 && special == Activation::clipped_relu;
-  if (clips) ceiling_ = operand.immediate.real;
-  return activates(clips, special);
+  if (instruction.opcode == TENON_OP_ADD) return take_addend(operand, operands);
+  const bool is_relu = instruction.opcode == TENON_OP_MAX && operand.opcode == TENON_OP_CONSTANT &&
+                       operand.immediate.real == 0;
+  if (is_relu) activation_ = Activation::relu;
+  return is_relu;
 }
 
 bool Fusion::take_addend(const tenon_instruction& addend, const sdk::Operands& operands) {
@@ -88,7 +81,7 @@ bool Fusion::take_addend(const tenon_instruction& addend, const sdk::Operands& o
 }
 
 std::string Fusion::name() const {
-  constexpr const char* activations[] = {"", "+relu", "+clip", "+gelu"};
+  constexpr const char* activations[] = {"", "+relu", "+gelu"};
   return sdk::text(bias_ ? "+bias" : "", residual_ ? "+residual" : "",
                    activations[static_cast<size_t>(activation_)]);
 }

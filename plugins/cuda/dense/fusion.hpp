@@ -11,7 +11,7 @@
 
 namespace tenon::cuda {
 
-enum class Activation : uint8_t { none, relu, clipped_relu, gelu };
+enum class Activation : uint8_t { none, relu, gelu };
 
 class Fusion {
  public:
@@ -19,15 +19,13 @@ class Fusion {
   /// in memory; `channel_axis` is that axis, unless the output has none for them.
   Fusion(sdk::Expression epilogue, std::optional<size_t> bias, std::optional<int64_t> channel_axis);
 
-  /// Gives a library as much as it can take. All have ReLU, and `special` is their other
-  /// activation.
-  Fusion widest(const sdk::Operands& operands, Activation special) const;
+  /// Gives a library as much as it can take. Each has ReLU.
+  Fusion widest(const sdk::Operands& operands, bool has_gelu) const;
 
   /// The library's share: inputs by their numbers, and the activation.
   std::optional<size_t> bias() const { return bias_; }
   std::optional<size_t> residual() const { return residual_; }
   Activation activation() const { return activation_; }
-  double ceiling() const { return ceiling_; }
   /// That share, as in "+bias+relu".
   std::string name() const;
 
@@ -36,8 +34,7 @@ class Fusion {
 
  private:
   /// Whether the library takes this instruction, which reads the value at `taken_`.
-  bool take(const tenon_instruction& instruction, const sdk::Operands& operands,
-            Activation special);
+  bool take(const tenon_instruction& instruction, const sdk::Operands& operands, bool has_gelu);
   bool take_addend(const tenon_instruction& addend, const sdk::Operands& operands);
 
   std::vector<tenon_instruction> epilogue_;
@@ -47,7 +44,6 @@ class Fusion {
   std::optional<size_t> bias_;
   std::optional<size_t> residual_;
   Activation activation_ = Activation::none;
-  double ceiling_ = 0;
 };
 
 }  // namespace tenon::cuda

@@ -229,3 +229,10 @@ def test_sessions_share_library_and_own_kernels(rng, hopper, algorithm):
     with ThreadPoolExecutor(4) as pool:
         for inputs, results in zip(feeds, pool.map(work, feeds), strict=True):
             np.testing.assert_array_equal(results, run_reference(model, inputs) * 5)
+
+
+def test_cudnn_takes_the_floor_of_a_clip_and_leaves_its_ceiling(rng):
+    graph = conv(rng, (2, 64, 8, 8), (64, 64, 1, 1))
+    constants = {**graph.constants, "low": np.float32(0), "high": np.float32(6)}
+    clipped = Graph([*graph.nodes, node("Clip", "p low high")], graph.inputs, constants)
+    assert algorithm_of(clipped.check("float16", algorithm="library:0")) == "cudnn+bias+relu"

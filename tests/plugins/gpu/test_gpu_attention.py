@@ -108,14 +108,15 @@ def test_a_lower_precision_keeps_the_mask_and_narrows_the_rest(gpu, rng):
         node("MatMul", "x w", "p"),
         node("Attention", "p p p mask", "a", q_num_heads=2, kv_num_heads=2),
         node("Add", "a p", "sum"),
-        node("LayerNormalization", "sum scale"),
+        node("LayerNormalization", "sum scale", "normed"),
+        node("Relu", "normed"),
     ]
     model = make_model(nodes, inputs, constants=constants, opset=23)
     for precision, dtype, error in (("fp16", "float16", 3e-3), ("bf16", "bfloat16", 2e-2)):
         loaded = tenon.Model(model, precision=precision, **gpu.options())
         [actual] = tenon.Session(loaded).run(inputs)
         assert relative_error(actual, run_reference(model, inputs)[0]) < error
-        ops = ("MatMul", "ScaledAttention", "LayerNormalization")
+        ops = ("MatMul", "ScaledAttention", "LayerNormalization", "Subgraph")
         assert [step.dtype for step in loaded.steps() if step.op in ops] == [dtype] * 3
 
 
