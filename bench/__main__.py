@@ -23,6 +23,7 @@ from . import (
     startup,
     workloads,
 )
+from .decoding import files as decoding_files
 from .runtimes import tenon_runner
 from .zoo import files as zoo_files
 
@@ -37,11 +38,12 @@ TASKS = """tasks:
   export   only make and cache the models and the peers' conversions of them
   avx2     only time Tenon capped to AVX2 beside Tenon at its best
   bf16     only time BERT-base in bf16, beside fp32 and OpenVINO
+  decoding only time SmolLM2 token by token, beside ONNX Runtime and llama.cpp
   startup  only time the start of ResNet-50 and BERT-base (or of --models), from a prepared file too
   zoo      only check Tenon against ONNX Runtime on BERT, GPT-2, ViT, Whisper, DETR, SSDLite, Piper
 """
 MEASUREMENTS = ("speed", "peak", "memory", "unseen", "lengths", "serving")
-LONE_TASKS = ("avx2", "bf16", "startup", "zoo")
+LONE_TASKS = ("avx2", "bf16", "decoding", "startup", "zoo")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -57,6 +59,7 @@ def parse_arguments() -> argparse.Namespace:
         "encoders (all of those), matmul_MxKxN, files or case folders",
     )
     add("--zoo-models", nargs="+", default=zoo_files.NAMES, choices=zoo_files.NAMES, metavar="NAME")
+    add("--weights", nargs="+", default=decoding_files.WEIGHTS, choices=decoding_files.WEIGHTS)
     add("--peers", nargs="*", default=runtimes.PEERS, choices=runtimes.PEERS)
     add("--threads", nargs="+", type=int, default=[1, 2])
     add("--clients", nargs="+", type=int, default=[2, 4], help="concurrent sessions, for serving")
@@ -141,6 +144,11 @@ def main() -> int:
     if tasks == {"bf16"}:
         print(bfloat16.report(arguments.threads, 3 if arguments.quick else arguments.rounds))
         return 0
+    if tasks == {"decoding"}:
+        from .decoding.measure import compare_all
+
+        rounds = 1 if arguments.quick else min(arguments.rounds, 2)
+        return int(not compare_all(arguments.weights, arguments.threads, rounds))
     if tasks == {"startup"}:
         rounds = 3 if arguments.quick else arguments.rounds
         print(startup.report(arguments.models, arguments.threads, rounds))

@@ -119,6 +119,11 @@ void Options::set(std::string_view key, std::string_view text) {
     backend_options[std::string(text.substr(0, equals))] = text.substr(equals + 1);
   } else if (key == "resident") {
     resident = setting.flag();
+  } else if (key == "carry") {
+    if (text != "auto" && text.find('=') == std::string_view::npos) {
+      setting.reject("auto, or an output and an input, such as hn=h0 or present.*=past.*");
+    }
+    carry.emplace_back(text);
   } else if (key == "seed") {
     seed = setting.number(text, UINT64_MAX, "a whole number");
   } else {

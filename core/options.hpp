@@ -49,6 +49,7 @@ struct Options {
   std::vector<std::string> taps;
   std::map<std::string, std::string, std::less<>> backend_options;  // by "backend.key"
   bool resident = false;
+  std::vector<std::string> carry;
   uint64_t seed = 0;
   Log log = [](tenon_log_level, const std::string&) {};
   Progress progress = [](size_t, size_t) {};

@@ -1,5 +1,7 @@
 """ONNX Runtime with its default options, and inputs and outputs bound once."""
 
+from pathlib import Path
+
 import onnxruntime
 
 from ..workloads import Array, Workload
@@ -7,12 +9,14 @@ from .runner import Base
 
 
 def load(workload: Workload, threads: int) -> onnxruntime.InferenceSession:
+    return load_file(workload.model, threads)
+
+
+def load_file(model: Path, threads: int) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
-    return onnxruntime.InferenceSession(
-        str(workload.model), options, providers=["CPUExecutionProvider"]
-    )
+    return onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
 
 
 def bind(session: onnxruntime.InferenceSession, workload: Workload) -> onnxruntime.IOBinding:

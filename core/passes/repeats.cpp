@@ -55,7 +55,7 @@ class Repeats {
     if (node.op->random || node.op->custom || !node.bodies.empty()) return std::nullopt;
     for (ValuePtr& input : node.inputs) share_constant(input);
     if (node.outputs.size() == 1 && node.outputs[0]->facts.elements) {
-      return same_elements(rewriter, node.outputs[0]);
+      if (Replacement same = same_elements(rewriter, node.outputs[0])) return same;
     }
     return same_node(rewriter, node);
   }

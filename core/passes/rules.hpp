@@ -22,6 +22,7 @@ Rewriter::Rule read_dimensions_at_source();
 Rewriter::Rule merge_repeats();
 
 Replacement merge_transposes(Rewriter& rewriter, Node& node);
+Replacement recognise_rotary(Rewriter& rewriter, Node& node);
 Replacement recognise_attention(Rewriter& rewriter, Node& node);
 /// Looks through the graph first, and serves one walk of it.
 Rewriter::Rule merge_projections(const Graph& graph);

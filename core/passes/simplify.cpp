@@ -41,7 +41,8 @@ void simplify(Graph& graph, Workspace& workspace) {
   drop_dead_nodes(graph);
   propagate(graph, workspace);
   Rewriter::apply(graph, workspace, read_dimensions_at_source());
-  Rewriter::apply(graph, workspace, first_of({recognise_attention, merge_transposes}));
+  Rewriter::apply(graph, workspace,
+                  first_of({recognise_rotary, recognise_attention, merge_transposes}));
   Rewriter::apply(graph, workspace, first_of({drop_unused_captures, merge_repeats()}));
   Rewriter::apply(graph, workspace, first_of({unflatten_product, scale_after_product}));
   Rewriter::apply(graph, workspace, merge_projections(graph));

@@ -67,6 +67,12 @@ int64_t element_count(const Region& region) {
   return count;
 }
 
+int64_t covered_count(const Regions& regions) {
+  int64_t count = 0;
+  for (const Region& region : regions) count += element_count(region);
+  return count;
+}
+
 void canonicalise(Regions& regions) {
   std::erase_if(regions, [](const Region& region) { return element_count(region) == 0; });
   for (size_t i = 0; i < regions.size(); ++i) {

@@ -14,6 +14,7 @@ Region contiguous_region(int32_t source, int64_t count, int64_t source_offset = 
                          int64_t target_offset = 0);
 
 int64_t element_count(const Region& region);
+int64_t covered_count(const Regions& regions);
 
 /// Brings regions to the form that tenon_region promises, which the functions below expect and
 /// keep: none empty, no axis of size 1, target strides positive and falling, and axes merged where

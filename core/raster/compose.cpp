@@ -75,6 +75,10 @@ std::optional<Regions> compose(const Region& outer, const Regions& inner) {
       moved.source_offset += region.source_offset - region.target_offset;
       return result;
     }
+    if (is_contiguous(outer) && read.lowest <= written.lowest && written.highest <= read.highest) {
+      result.emplace_back(region).target_offset += outer.target_offset - outer.source_offset;
+      continue;
+    }
     if (!compose_pair(outer, region, result)) return std::nullopt;
     if (result.size() > 2 * inner.size() + spare_regions) return std::nullopt;
   }

@@ -65,7 +65,8 @@ Frame::Frame(const Program& program)
       cells_(program.slots.size() + program.outputs.size()),
       outputs_(program.outputs.size()),
       destinations_(program.outputs.size()),
-      latest_(program.steps.size()) {
+      latest_(program.steps.size()),
+      spares_(program.states.size()) {
   for (size_t i = 0; i < slots_.size(); ++i) {
     const SlotInfo& info = program.slots[i];
     if (info.storage) slots_[i] = {info.storage->data(), to_dims(info.value->facts.shape)};
@@ -123,7 +124,9 @@ const Stage& Frame::find_stage(size_t start) {
   std::shared_ptr<const Stage>& latest = latest_[start];
   if (latest && latest->fits(slots_)) return *latest;
   latest = program_->plans.find(start, slots_);
-  if (!latest) {
+  if (!latest && is_restless_) {
+    latest = revisers_[start].plan(*program_, start, slots_);
+  } else if (!latest) {
     latest = plan_stage(*program_, start, slots_);
     program_->plans.add(start, latest);
   }
@@ -139,17 +142,34 @@ void Frame::enter(const Stage& stage) {
     pointers_.resize(stage.most_operands);
     tensors_.resize(stage.most_operands);
   }
-  bases_.assign(1, {nullptr});
+  bases_.assign(stage.base_count, {nullptr});
+  owners_.assign(stage.base_count, nullptr);
   for (size_t space = 0; space < most_spaces; ++space) {
     const Device* device = stage.devices[space];
     if (space == 0 || device != nullptr) arenas_[space].reserve(stage.arena_sizes[space], device);
-    bases_.push_back({arenas_[space].data()});
+    bases_[first_arena_base + space] = {arenas_[space].data()};
   }
+  if (stage.outline) bind(*stage.outline);
+  bind(stage);
+}
+
+void Frame::bind(const Stage& stage) {
   for (const Stage::Import& entry : stage.imports) {
-    bases_.push_back({slot(entry.slot).data, slot(entry.slot).offset});
+    bases_[entry.base] = {slot(entry.slot).data, slot(entry.slot).offset};
+    owners_[entry.base] = slot(entry.slot).owner;
   }
-  for (const Stage::Export& entry : stage.exports) bases_.push_back(place(entry));
-  for (const Stage::Result& result : stage.results) publish(stage, result);
+  for (const Stage::Export& entry : stage.exports) {
+    bases_[entry.base] = place(entry);
+    owners_[entry.base] = &cell(entry.slot);
+  }
+  for (const CacheWrite& write : stage.cache_writes) {
+    Spare& spare = spares_[write.state];
+    const Device* device = program_->slot(program_->states[write.state].input).value->device;
+    if (write.moves || write.spare_bytes != 0) spare.memory.reserve(write.spare_bytes, device);
+    spare.write = &write;
+    bases_[write.spare] = {spare.memory.data()};
+  }
+  for (const Stage::Result& result : stage.results) publish(result);
 }
 
 Address Frame::place(const Stage::Export& entry) {
@@ -172,26 +192,25 @@ tenon_tensor Frame::locate(const PlannedTensor& planned) const {
 }
 
 /// Binds a slot to where the stage is about to put it.
-void Frame::publish(const Stage& stage, const Stage::Result& result) {
+void Frame::publish(const Stage::Result& result) {
   const tenon_tensor tensor = locate(result.planned);
   Binding& binding = slot(result.slot);
   binding.dims.assign(tensor.dims, tensor.dims + tensor.rank);
   binding.offset = tensor.on_device != nullptr ? tensor.offset : 0;
   binding.data = static_cast<const std::byte*>(tensor.memory) + (tensor.offset - binding.offset);
-  binding.owner = nullptr;
-  if (result.planned.base == fixed_base) return;
-  const size_t index = result.planned.base - first_import_base;
-  binding.owner = index < stage.imports.size()
-                      ? slot(stage.imports[index].slot).owner
-                      : &cell(stage.exports[index - stage.imports.size()].slot);
+  binding.owner = owners_[result.planned.base];
 }
 
 /// Observers must see each task, so nothing is replayed for them.
 void Frame::run_stage(size_t start, Run& run) {
-  const Stage& stage = *latest_[start];
+  const std::shared_ptr<const Stage>& plan = latest_[start];
+  const std::shared_ptr<const Stage>& lasting = plan->outline ? plan->outline : plan;
+  const Stage& stage = *lasting;
+  patch_ = plan.get();
+  unrun_patch_ = plan->outline ? plan->tasks : std::span<const Task>();
   size_t next = 0;
   if (!run.before && !run.after) {
-    for (Passage& passage : passages_.of(start, latest_[start])) {
+    for (Passage& passage : passages_.of(start, lasting)) {
       run_tasks(stage, next, passage.first(), run);
       stop_if_cancelled(run);
       run.queues.await_copies(&passage.device());
@@ -206,13 +225,25 @@ void Frame::run_stage(size_t start, Run& run) {
   run_tasks(stage, next, stage.tasks.size(), run);
 }
 
+/// With the patch's tasks that come before each, and before `end`.
 void Frame::run_tasks(const Stage& stage, size_t first, size_t end, Run& run) {
   for (size_t i = first; i < end; ++i) {
+    fill_gap(i, run);
     culprit_ = stage.tasks[i].step;
     stop_if_cancelled(run);
     run_task(stage, stage.tasks[i], run);
   }
+  fill_gap(end, run);
   culprit_ = nullptr;
+}
+
+void Frame::fill_gap(size_t outline_tasks, Run& run) {
+  while (!unrun_patch_.empty() && unrun_patch_.front().outline_tasks <= outline_tasks) {
+    culprit_ = unrun_patch_.front().step;
+    stop_if_cancelled(run);
+    run_task(*patch_, unrun_patch_.front(), run);
+    unrun_patch_ = unrun_patch_.subspan(1);
+  }
 }
 
 void Frame::run_task(const Stage& stage, const Task& task, Run& run) {
@@ -243,6 +274,7 @@ void Frame::run_task(const Stage& stage, const Task& task, Run& run) {
   } else {
     perform(task, context, queue);
   }
+  if (task.saves) spares_[*task.saves].has_saved = true;
   if (has_overgrown_) fail(TENON_ERROR_PLUGIN, "its kernel made more than its shape rule allowed");
 }
 

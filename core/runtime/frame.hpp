@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "core/runtime/passage.hpp"
-#include "core/runtime/plan/stage.hpp"
+#include "core/runtime/plan/reviser.hpp"
 
 namespace tenon::core {
 
@@ -32,6 +32,13 @@ struct Run {
 /// has sequences.
 class Frame {
  public:
+  /// A state's second block of memory, and what the latest run did to it if it is a cache.
+  struct Spare {
+    Memory memory;
+    const CacheWrite* write = nullptr;
+    bool has_saved = false;
+  };
+
   explicit Frame(const Program& program);
 
   /// Set `data` and `dims`, or `collection`. The data may be an output of the latest run.
@@ -41,6 +48,11 @@ class Frame {
   void run(Run& run);
   /// In its destination or the frame's own memory, and valid until the next run.
   const Binding& output(size_t i) const { return outputs_[i]; }
+
+  Spare& spare(size_t state) { return spares_[state]; }
+  /// Says that the next runs' shapes will be much like the last ones, but will not come again.
+  /// Their plans are then patches, and stay out of the program's cache.
+  void set_restless(bool is_restless) { is_restless_ = is_restless; }
 
   /// Plans from the start for the inputs' shapes and runs nothing. Gives the shape of each output
   /// that this reaches.
@@ -55,11 +67,13 @@ class Frame {
   void spare_inputs();
   const Stage& find_stage(size_t start);
   void enter(const Stage& stage);
+  void bind(const Stage& stage);
   Address place(const Stage::Export& entry);
   tenon_tensor locate(const PlannedTensor& planned) const;
-  void publish(const Stage& stage, const Stage::Result& result);
+  void publish(const Stage::Result& result);
   void run_stage(size_t start, Run& run);
   void run_tasks(const Stage& stage, size_t first, size_t end, Run& run);
+  void fill_gap(size_t outline_tasks, Run& run);
   void run_task(const Stage& stage, const Task& task, Run& run);
   void collect_outputs();
   static void shrink_output(const tenon_run_context* context, size_t output, const int64_t* dims);
@@ -72,9 +86,15 @@ class Frame {
   std::vector<std::shared_ptr<const Stage>> latest_;  // by the step at which each starts
   std::map<const Step*, std::unique_ptr<Frame>> bodies_;
   Passages passages_;
+  std::vector<Spare> spares_;
+  std::map<size_t, Reviser> revisers_;  // by the step at which each stage starts
+  bool is_restless_ = false;
 
   std::array<Memory, most_spaces> arenas_;
   std::vector<Address> bases_;
+  std::vector<Cell*> owners_;  // by base
+  const Stage* patch_ = nullptr;
+  std::span<const Task> unrun_patch_;
   std::vector<tenon_tensor> tensors_;  // of the task in hand
   std::vector<const tenon_tensor*> pointers_;
   const Step* culprit_ = nullptr;  // the step to blame for a failure

@@ -10,11 +10,11 @@ namespace tenon::core {
 namespace {
 
 /// A transfer touches the host's memory, a random op has a new seed in each run, and a
-/// data-dependent op waits for its shapes.
+/// data-dependent op waits for its shapes. The frame must learn when a cache's entries are saved.
 bool is_recordable(const Task& task) {
   const Op& op = *task.step->node.op;
   return task.device != nullptr && task.device->can_record() && task.step->kernel && !op.random &&
-         !op.data_dependent;
+         !op.data_dependent && !task.saves;
 }
 
 std::vector<Passage> find_passages(const Stage& stage) {
@@ -23,7 +23,7 @@ std::vector<Passage> find_passages(const Stage& stage) {
   for (size_t first = 0; first < tasks.size();) {
     size_t end = first;
     while (end < tasks.size() && is_recordable(tasks[end]) &&
-           tasks[end].device == tasks[first].device) {
+           tasks[end].device == tasks[first].device && (end == first || !tasks[end].follows_gap)) {
       ++end;
     }
     if (end - first >= 2) passages.emplace_back(stage, first, end);

@@ -112,7 +112,7 @@ void Results::require_apart(size_t i) const {
     check(frame_->destination(other), outputs_[other].device, "output", *outputs_[other].name);
   }
   const Program& program = model_->program();
-  for (size_t other = 0; other < program.inputs.size(); ++other) {
+  for (size_t other = 0; other < model_->inputs().size(); ++other) {
     const Model::Endpoint& endpoint = model_->inputs()[other];
     const Binding& input = frame_->input(other);
     const size_t bytes = checked_byte_size(endpoint.facts.dtype, input.dims);

@@ -1,27 +1,45 @@
 // Checks what the application binds, and runs the model on it.
 #include "core/runtime/session.hpp"
 
+#include <algorithm>
+#include <utility>
+
 #include "core/error.hpp"
 
 namespace tenon::core {
 namespace {
 
-/// "[batch, 3, 224, 224]"
-std::string declared_shape(const Model::Endpoint& input) {
-  std::string text;
-  for (size_t axis = 0; axis < input.facts.shape.size(); ++axis) {
-    const Dim dim = input.facts.shape[axis];
-    const auto& names = input.port.dim_names;
-    const std::string name = axis < names.size() && !names[axis].empty() ? names[axis] : "?";
-    text += (axis == 0 ? "" : ", ") + (dim.known() ? std::to_string(dim.value()) : name);
+/// `role` is "input" or "state".
+size_t find_endpoint(std::span<const Model::Endpoint> endpoints, std::string_view role,
+                     std::string_view name) {
+  for (size_t i = 0; i < endpoints.size(); ++i) {
+    if (endpoints[i].port.name == name) return i;
   }
-  return "[" + text + "]";
+  std::string names;
+  for (const Model::Endpoint& endpoint : endpoints) {
+    names += fmt::format("{}\"{}\"", names.empty() ? "" : ", ", endpoint.port.name);
+  }
+  fail(TENON_ERROR_INVALID_INPUT, "the model has no {} \"{}\"; it has {}", role, name,
+       names.empty() ? "none" : names);
 }
 
-bool fits(const Facts& facts, std::span<const int64_t> dims) {
-  const auto allows = [](Dim declared, int64_t given) { return !conflict(declared, given); };
-  return !facts.ranked ||
-         std::equal(facts.shape.begin(), facts.shape.end(), dims.begin(), dims.end(), allows);
+void check_tensor(const Model::Endpoint& endpoint, std::string_view role, DType dtype,
+                  std::span<const int64_t> dims, const void* data) {
+  try {
+    if (dtype != endpoint.facts.dtype) {
+      invalid("it is {} but the model takes {}", dtype_name(dtype),
+              dtype_name(endpoint.facts.dtype));
+    }
+    if (dims.size() > TENON_MAX_RANK) invalid("it has more than {} axes", TENON_MAX_RANK);
+    if (!endpoint.takes(dims)) {
+      invalid("it has the shape {} but the model takes {}", to_string(to_shape(dims)),
+              endpoint.declared_shape());
+    }
+    if (checked_byte_size(dtype, dims) != 0 && data == nullptr)
+      invalid("its data is a null pointer");
+  } catch (const Error& error) {
+    fail(TENON_ERROR_INVALID_INPUT, "{} \"{}\": {}", role, endpoint.port.name, error.what());
+  }
 }
 
 void require_aligned(std::string_view name, uintptr_t position, size_t alignment) {
@@ -43,39 +61,16 @@ Session::Session(std::shared_ptr<const Model> model)
       resident_inputs_(model_->inputs().size()),
       frame_(model_->program()),
       run_{.seed = model_->seed()},
-      results_(model_, frame_, run_.queues) {}
-
-size_t Session::find_input(std::string_view name) const {
-  const std::vector<Model::Endpoint>& inputs = model_->inputs();
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i].port.name == name) return i;
+      results_(model_, frame_, run_.queues) {
+  for (size_t i = 0; i < model_->states().size(); ++i) {
+    states_.emplace_back(*model_, i, frame_, run_.queues);
   }
-  std::string names;
-  for (const Model::Endpoint& input : inputs) {
-    names += fmt::format("{}\"{}\"", names.empty() ? "" : ", ", input.port.name);
-  }
-  fail(TENON_ERROR_INVALID_INPUT, "the model has no input \"{}\"; it has {}", name,
-       names.empty() ? "none" : names);
 }
 
 size_t Session::check_input(std::string_view name, DType dtype, std::span<const int64_t> dims,
                             const void* data) const {
-  const size_t index = find_input(name);
-  const Model::Endpoint& input = model_->inputs()[index];
-  try {
-    if (dtype != input.facts.dtype) {
-      invalid("it is {} but the model takes {}", dtype_name(dtype), dtype_name(input.facts.dtype));
-    }
-    if (dims.size() > TENON_MAX_RANK) invalid("it has more than {} axes", TENON_MAX_RANK);
-    if (!fits(input.facts, dims)) {
-      invalid("it has the shape {} but the model takes {}", to_string(to_shape(dims)),
-              declared_shape(input));
-    }
-    if (checked_byte_size(dtype, dims) != 0 && data == nullptr)
-      invalid("its data is a null pointer");
-  } catch (const Error& error) {
-    fail(TENON_ERROR_INVALID_INPUT, "input \"{}\": {}", name, error.what());
-  }
+  const size_t index = find_endpoint(model_->inputs(), "input", name);
+  check_tensor(model_->inputs()[index], "input", dtype, dims, data);
   return index;
 }
 
@@ -130,28 +125,62 @@ void Session::set_stream(std::string_view backend, void* stream) {
   run_.queues.of(model_->device(backend)).use_stream(stream);
 }
 
+void Session::await_states() {
+  if (are_states_pending_) wait();
+}
+
+void Session::reset_states() {
+  await_states();
+  for (State& state : states_) state.reset();
+}
+
+void Session::set_state(std::string_view name, DType dtype, std::span<const int64_t> dims,
+                        const void* data) {
+  State& state = states_[find_endpoint(model_->states(), "state", name)];
+  check_tensor(state.endpoint(), "state", dtype, dims, data);
+  await_states();
+  state.set(dims, static_cast<const std::byte*>(data));
+  results_.forget();  // a resident output may lie in the old value
+}
+
+const tenon_tensor* Session::find_state(std::string_view name) {
+  State& state = states_[find_endpoint(model_->states(), "state", name)];
+  await_states();
+  return state.find();
+}
+
 /// If the run fails, no device is left working on the application's memory.
 void Session::run_frame() {
+  frame_.set_restless(std::ranges::any_of(states_, &State::is_restless));
   try {
+    for (State& state : states_) state.bind();
     frame_.run(run_);
+    for (State& state : states_) state.collect();
     results_.collect();
   } catch (...) {
     tenon_error ignored;
     sdk::guard(&ignored, [&] { run_.queues.finish(); });
+    for (State& state : states_) state.roll_back();
     throw;
   }
+  are_states_pending_ = !states_.empty();
 }
 
 void Session::wait() {
+  const bool were_pending = std::exchange(are_states_pending_, false);
   try {
     run_.queues.finish();
   } catch (...) {
     results_.forget();
+    for (State& state : states_) state.roll_back();
     throw;
   }
+  if (!were_pending) return;
+  for (State& state : states_) state.commit();
 }
 
 void Session::enqueue() {
+  await_states();
   results_.forget();
   for (size_t i = 0; i < model_->inputs().size(); ++i) {
     if (frame_.input(i).data != nullptr) continue;

@@ -4,6 +4,7 @@
 #include "core/runtime/frame.hpp"
 #include "core/runtime/prepare/model.hpp"
 #include "core/runtime/results.hpp"
+#include "core/runtime/state/state.hpp"
 
 namespace tenon::core {
 
@@ -27,23 +28,32 @@ class Session {
   Results& results() { return results_; }
   const Results& results() const { return results_; }
 
+  /// Each of these three first waits for a run that was enqueued. The elements are copied.
+  void reset_states();
+  void set_state(std::string_view name, DType dtype, std::span<const int64_t> dims,
+                 const void* data);
+  /// Null until it has a value.
+  const tenon_tensor* find_state(std::string_view name);
+
   /// The observers of its runs.
   Run& observers() { return run_; }
 
  private:
-  size_t find_input(std::string_view name) const;
   size_t check_input(std::string_view name, DType dtype, std::span<const int64_t> dims,
                      const void* data) const;
   const Device* device(Slot slot) const { return model_->program().slot(slot).value->device; }
   void keep_resident(size_t input, const Device& home, const void* data, size_t bytes);
   void run_frame();
+  void await_states();
   std::string describe_disagreement();
 
   std::shared_ptr<const Model> model_;
   std::vector<Memory> resident_inputs_;
+  std::vector<State> states_;  // before the queues, which finish as they go
   Frame frame_;
   Run run_;
   Results results_;
+  bool are_states_pending_ = false;  // a run was enqueued, and they are yet to take its results
 };
 
 }  // namespace tenon::core

@@ -16,7 +16,7 @@ void optimise(Graph& graph, const Tiers& tiers, ScheduleOptions options) {
     fuse_expressions(graph, tiers);
     claim_subgraphs(graph, tiers);
   }
-  place_transfers(graph, options.resident);
+  place_transfers(graph, options);
   choose_formats(graph, tiers);
 }
 

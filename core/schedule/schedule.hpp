@@ -9,6 +9,7 @@ namespace tenon::core {
 struct ScheduleOptions {
   bool fuse = true;
   bool resident = false;
+  size_t state_count = 0;  // the last outputs, which feed the last inputs
 };
 
 /// Takes the steps below, in their order. Afterwards every node has an assignment with one choice.
@@ -36,8 +37,8 @@ void fuse_expressions(Graph& graph, const Tiers& tiers);
 void claim_subgraphs(Graph& graph, const Tiers& tiers);
 
 /// Adds the copies to and from devices. The graph's inputs and outputs are on the host, unless they
-/// are to be resident. Copies are plain.
-void place_transfers(Graph& graph, bool resident);
+/// are to be resident. A state lives where its output is made. Copies are plain.
+void place_transfers(Graph& graph, ScheduleOptions options);
 
 /// The node that copies a value to a device or, if that is null, to the host.
 Node make_transfer(const ValuePtr& source, const Device* device);

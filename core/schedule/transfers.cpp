@@ -36,6 +36,18 @@ void make_inputs_resident(Graph& graph) {
   }
 }
 
+/// Gives each state's input the device that makes its output.
+void settle_states(Graph& graph, size_t count) {
+  std::unordered_map<const Value*, const Device*> makers;
+  for (const Node& node : graph.nodes) {
+    for (const ValuePtr& output : node.outputs) makers[output.get()] = node.assignment->device();
+  }
+  for (size_t back = 1; back <= count; ++back) {
+    const Value* present = graph.outputs[graph.outputs.size() - back].get();
+    graph.inputs[graph.inputs.size() - back]->device = makers[present];
+  }
+}
+
 /// Uploads of the model's inputs go first, so that they do not part the kernels that a device could
 /// record as one.
 void upload_inputs_first(std::vector<Node>& nodes, const Values& inputs) {
@@ -92,8 +104,9 @@ double transfer_cost(const Value& value) {
   return 10'000 + static_cast<double>(sdk::byte_size(value.dtype(), count)) / 10;
 }
 
-void place_transfers(Graph& graph, bool resident) {
-  if (resident) make_inputs_resident(graph);
+void place_transfers(Graph& graph, ScheduleOptions options) {
+  if (options.resident) make_inputs_resident(graph);
+  if (options.state_count != 0) settle_states(graph, options.state_count);
   std::vector<Node> nodes;
   Mover mover(nodes);
   for (Node& node : graph.nodes) {
@@ -106,8 +119,12 @@ void place_transfers(Graph& graph, bool resident) {
     }
     nodes.push_back(std::move(node));
   }
-  for (ValuePtr& output : graph.outputs) {
-    if (!resident) mover.move(output, nullptr);
+  for (size_t i = 0; i < graph.outputs.size(); ++i) {
+    if (const size_t back = graph.outputs.size() - i; back <= options.state_count) {
+      mover.move(graph.outputs[i], graph.inputs[graph.inputs.size() - back]->device);
+    } else if (!options.resident) {
+      mover.move(graph.outputs[i], nullptr);
+    }
   }
   upload_inputs_first(nodes, graph.inputs);
   graph.nodes = std::move(nodes);

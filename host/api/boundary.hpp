@@ -69,6 +69,7 @@ struct tenon_model {
   std::shared_ptr<const tenon::core::Model> model;
   std::vector<tenon_port> inputs;
   std::vector<tenon_port> outputs;
+  std::vector<tenon_port> states;
   std::vector<tenon_property> metadata;
 
   /// The steps are described when they are first asked for.

@@ -59,6 +59,10 @@ void load(const core::Reader& read, const tenon_options* options, tenon_model** 
   for (size_t i = 0; i < handle->outputs.size(); ++i) {
     describe_place(handle->outputs[i], program.slot(program.outputs[i]).value->device);
   }
+  for (size_t i = 0; i < program.states.size(); ++i) {
+    handle->states.push_back(describe(handle->model->states()[i], handle->keeper));
+    describe_place(handle->states[i], program.slot(program.states[i].input).value->device);
+  }
   for (const auto& [key, value] : handle->model->metadata()) {
     handle->metadata.push_back({sizeof(tenon_property), key.c_str(), value.c_str()});
   }
@@ -115,6 +119,14 @@ size_t tenon_model_output_count(const tenon_model* model) {
 
 const tenon_port* tenon_model_output(const tenon_model* model, size_t index) {
   return api::entry(model, &tenon_model::outputs, index);
+}
+
+size_t tenon_model_state_count(const tenon_model* model) {
+  return api::count(model, &tenon_model::states);
+}
+
+const tenon_port* tenon_model_state(const tenon_model* model, size_t index) {
+  return api::entry(model, &tenon_model::states, index);
 }
 
 size_t tenon_model_metadata_count(const tenon_model* model) {

@@ -142,6 +142,27 @@ tenon_status tenon_session_take_output(tenon_session* session, size_t index,
   });
 }
 
+tenon_status tenon_session_reset_state(tenon_session* session) {
+  return api::guard([&] { api::required(session, "session").session.reset_states(); });
+}
+
+tenon_status tenon_session_set_state(tenon_session* session, const char* name, tenon_dtype dtype,
+                                     size_t rank, const int64_t* dims, const void* data) {
+  return api::guard([&] {
+    if (rank != 0) api::required(dims, "dims");
+    api::required(session, "session")
+        .session.set_state(&api::required(name, "name"), dtype, {dims, rank}, data);
+  });
+}
+
+tenon_status tenon_session_state(tenon_session* session, const char* name,
+                                 const tenon_tensor** tensor) {
+  return api::guard([&] {
+    api::required(tensor, "tensor") = nullptr;
+    *tensor = api::required(session, "session").session.find_state(&api::required(name, "name"));
+  });
+}
+
 tenon_status tenon_session_set_callbacks(tenon_session* session, tenon_step_callback before,
                                          tenon_step_callback after, void* user_data) {
   return api::guard([&] {

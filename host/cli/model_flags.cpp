@@ -32,26 +32,28 @@ void show_tuning(size_t done, size_t total) {
 }  // namespace
 
 FlagGroup model_flags() {
-  return {"Loading the model",
-          {
-              {"backends", "A,B", "backends in order of preference; the CPU's follow"},
-              {"strict", nullptr, "fail if a step needs a backend outside --backends"},
-              {"threads", "N", "the default is one for each CPU that the process may use"},
-              {"precision", "P", "fp32 (the default), fp16 or bf16"},
-              {"shape", "NAME=1x3x224x224", "the likeliest shape of an input", true},
-              plugin_flag,
-              plugin_dir_flag,
-              no_discovery_flag,
-              {"cache-dir", "DIR", "for tuning results; the default is $XDG_CACHE_HOME/tenon"},
-              {"tune", "EFFORT", "off (the default), fast or exhaustive"},
-              {"prepared", "USE", "of a prepared .tenon file: auto, check, trust or ignore"},
-              {"option", "BACKEND.KEY=VALUE", "an option of one backend", true},
-              {"resident", nullptr, "keep inputs and outputs on the device"},
-              {"no-simplify", nullptr, "run the graph as it was imported"},
-              {"tap", "NAME", "make an intermediate value a further output", true},
-              {"seed", "N", "for random ops that have no seed of their own"},
-              {"verbose,v", nullptr, "print all of the library's notices"},
-          }};
+  return {
+      "Loading the model",
+      {
+          {"backends", "A,B", "backends in order of preference; the CPU's follow"},
+          {"strict", nullptr, "fail if a step needs a backend outside --backends"},
+          {"threads", "N", "the default is one for each CPU that the process may use"},
+          {"precision", "P", "fp32 (the default), fp16 or bf16"},
+          {"shape", "NAME=1x3x224x224", "the likeliest shape of an input", true},
+          plugin_flag,
+          plugin_dir_flag,
+          no_discovery_flag,
+          {"cache-dir", "DIR", "for tuning results; the default is $XDG_CACHE_HOME/tenon"},
+          {"tune", "EFFORT", "off (the default), fast or exhaustive"},
+          {"prepared", "USE", "of a prepared .tenon file: auto, check, trust or ignore"},
+          {"option", "BACKEND.KEY=VALUE", "an option of one backend", true},
+          {"resident", nullptr, "keep inputs and outputs on the device"},
+          {"carry", "OUTPUT=INPUT", "feed an output to the next run; auto finds the usual", true},
+          {"no-simplify", nullptr, "run the graph as it was imported"},
+          {"tap", "NAME", "make an intermediate value a further output", true},
+          {"seed", "N", "for random ops that have no seed of their own"},
+          {"verbose,v", nullptr, "print all of the library's notices"},
+      }};
 }
 
 Options model_options(const Arguments& arguments) {

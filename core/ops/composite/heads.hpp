@@ -7,14 +7,19 @@
 
 namespace tenon::core {
 
+/// Throws unless the heads divide the width.
+inline Dim head_size(Dim width, int64_t heads, std::string_view role) {
+  if (width.value_or(0) % heads != 0) {
+    invalid("{} has {} features, which do not divide into {} heads", role, width.value(), heads);
+  }
+  return floor_div(width, heads);
+}
+
 /// From [batch, length, heads * size] to [batch, length, heads, size].
 inline Term split_heads(const Lowering& g, const Term& packed, int64_t heads,
                         std::string_view role) {
   const Term x = g.with_rank(packed, 3, role);
-  const int64_t width = known_dim(x, 2).value_or(0);
-  if (width % heads != 0) {
-    invalid("{} has {} features, which do not divide into {} heads", role, width, heads);
-  }
+  head_size(known_dim(x, 2), heads, role);
   return g.reshape(x, {g.shape(x, 0, 2), heads, g.dim(x, 2) / heads});
 }
 

@@ -26,8 +26,8 @@ void scaled_attention_shapes(RuleContext& context) {
   const Shape& q = context.shape(0, 4, "Q");
   const Shape& k = context.shape(1, 4, "K");
   const Shape& v = context.shape(2, 4, "V");
-  require_shape(context, 1, {q[0], k[1], k[2], q[3]}, "K");
-  require_shape(context, 2, {q[0], k[1], k[2], v[3]}, "V");
+  require_shape(context, 1, {k[0] == 1 ? 1 : q[0], k[1], k[2], q[3]}, "K");
+  require_shape(context, 2, {v[0] == 1 ? 1 : q[0], k[1], k[2], v[3]}, "V");
   require_head_groups(q[1], k[1]);
   if (context.has_input(3)) {
     require_broadcasts_to(context.shape(3, 4, "the mask"), {q[0], q[1], q[2], k[2]}, "the mask");

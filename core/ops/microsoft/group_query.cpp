@@ -50,30 +50,30 @@ Terms lower_rotary_by_position(const Lowering& g) {
 
 /// Where the new tokens stand. In a prompt all sequences start at 0, and shorter ones are padded.
 struct Standing {
-  Standing(const Lowering& g, const Term& new_count) {
-    const Term total =
-        g.compute(g.scalar(g.index_input(6, "the total length"), "the total length"));
+  Standing(const Lowering& g, const Term& new_count)
+      : total(g.compute(g.scalar(g.index_input(6, "the total length"), "the total length"))) {
     const Term is_prompt = equal(total, new_count);
     lengths = g.compute(g.reshape(g.index_input(5, "seqlens_k"), {-1}) + 1);
     end = g.compute(select(is_prompt, total, g.reduce_all("max", lengths)));
+    end_list = g.list({end});
     // The causal mask has one diagonal, so several new tokens must follow pasts of one length.
     const Term lag = select(is_prompt | equal(new_count, 1), cast(0, TENON_INT64), end - lengths);
     starts =
         g.compute(select(is_prompt, cast(0, TENON_INT64), lengths - new_count) + g.below(lag, 1));
-    capacity = g.input(3).present() ? maximum(total, g.dim(g.input(3), 2)) : total;
   }
 
+  Term total;     // the least length of the cache that results
   Term lengths;   // [batch], with the new tokens
   Term starts;    // [batch]
+  Term end_list;  // made before the cache is updated, so that no stage ends between it and its use
   Term end;       // of the longest
-  Term capacity;  // of the cache that results
 };
 
 Term updated_cache(const Lowering& g, const Term& past, const Term& fresh,
                    const Standing& standing) {
-  const Term kept = past.present() ? past : fresh;
-  const Term room = g.list({0, standing.capacity - g.dim(kept, 2)});
-  return g.op("TensorScatter", {g.op("Pad", {kept, room, {}, g.list({2})}), fresh, standing.starts},
+  return g.op("UpdateCache",
+              {past.present() ? past : fresh, fresh, standing.starts, standing.total,
+               Builder::scalar(fresh.dtype(), 0)},
               {{"axis", 2}});
 }
 
@@ -134,13 +134,13 @@ Terms lower_group_query_attention(const Lowering& g) {
     const Term bias = g.slice(g.with_rank(g.input(10), 4, "attention_bias"), 3, 0, standing.end);
     mask = select(mask, cast(bias, TENON_FLOAT32), hidden_score);
   }
-  const Term y =
-      g.op("ScaledAttention",
-           {q, g.slice(keys, 2, 0, standing.end), g.slice(values, 2, 0, standing.end), mask},
-           {{"scale", attention_scale(g, q)},
-            {"causal", 1},
-            {"softcap", attributes.real("softcap")},
-            {"window", window}});
+  const Term y = g.op(
+      "ScaledAttention",
+      {q, g.slice(keys, 2, 0, standing.end_list), g.slice(values, 2, 0, standing.end_list), mask},
+      {{"scale", attention_scale(g, q)},
+       {"causal", 1},
+       {"softcap", attributes.real("softcap")},
+       {"window", window}});
   return {merge_heads(g, y), keys, values, {}};
 }
 

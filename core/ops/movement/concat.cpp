@@ -28,7 +28,8 @@ void concat_shapes(RuleContext& context) {
     bool fits = part.size() == shape.size();
     for (size_t axis = 0; fits && axis < shape.size(); ++axis) {
       fits = axis == joined || !conflict(shape[axis], part[axis]);
-      if (!shape[axis].known() && part[axis].known()) shape[axis] = part[axis];
+      // Of two symbols the later is kept: what joins a cache has the symbols of all that follows.
+      if (!shape[axis].known() && axis != joined) shape[axis] = part[axis];
     }
     if (!fits) {
       invalid("input {} has the shape {}, which does not join {} along axis {}", i, to_string(part),

@@ -11,6 +11,7 @@ void add_movement_ops(Ops& ops) {
   add_slice_ops(ops);
   add_pad_ops(ops);
   add_repeat_ops(ops);
+  add_cache_ops(ops);
 }
 
 }  // namespace tenon::core

@@ -16,6 +16,7 @@ void add_concat_ops(Ops& ops);
 void add_slice_ops(Ops& ops);
 void add_pad_ops(Ops& ops);
 void add_repeat_ops(Ops& ops);
+void add_cache_ops(Ops& ops);
 
 /// The strides of a plain tensor whose dimensions are known.
 sdk::PerAxis strides_of(const Shape& shape);

@@ -35,20 +35,50 @@ ValuePtr unswapped_keys(Rewriter& rewriter, const ValuePtr& swapped) {
   return add_transpose(rewriter, swapped, shape.size() == 3 ? Dims{0, 2, 1} : Dims{0, 1, 3, 2});
 }
 
-/// Keys or values before each head was repeated for its group of queries; else null.
-ValuePtr before_repeating(Rewriter& rewriter, const ValuePtr& value) {
-  const ValuePtr repeated = read_by(rewriter, value, {"Reshape"});
-  const ValuePtr spaced = read_by(rewriter, repeated, {"Expand"});
-  ValuePtr groups = read_by(rewriter, spaced, {"Unsqueeze", "Reshape"});
-  if (!groups || shape_of(groups).size() != 4 || shape_of(repeated).size() != 5) return nullptr;
-  const Shape& from = shape_of(groups);
-  const Dim repeats = shape_of(repeated)[2];
-  const bool fits = from[1].known() &&
-                    shape_of(spaced) == Shape{from[0], from[1], 1, from[2], from[3]} &&
-                    shape_of(repeated) == Shape{from[0], from[1], repeats, from[2], from[3]} &&
-                    shape_of(value) == Shape{from[0], from[1] * repeats, from[2], from[3]};
-  return fits ? groups : nullptr;
-}
+/// Keys or values whose heads are each repeated for a group of queries: an Unsqueeze, an Expand to
+/// [batch, groups, repeats, keys, size], and a Reshape that merges the two.
+class Repetition {
+ public:
+  static std::optional<Repetition> match(Rewriter& rewriter, const ValuePtr& value) {
+    const ValuePtr repeated = read_by(rewriter, value, {"Reshape"});
+    const ValuePtr spaced = read_by(rewriter, repeated, {"Expand"});
+    const ValuePtr groups = read_by(rewriter, spaced, {"Unsqueeze", "Reshape"});
+    if (!groups || shape_of(groups).size() != 4 || shape_of(repeated).size() != 5) return {};
+    const Shape& from = shape_of(groups);
+    const Shape& wide = shape_of(repeated);
+    const Shape& to = shape_of(value);
+    const ValuePtr request = rewriter.producer(repeated)->inputs[1];
+    const Shape asked = request->facts.integers().value_or(Shape());
+    const Shape merged = rewriter.producer(value)->inputs[1]->facts.integers().value_or(Shape());
+    // An Expand gives at least what it is asked for, so a Reshape to that succeeds only if it is
+    // so.
+    const auto stays = [&](size_t before, size_t after) {
+      return wide[before] == to[after] ||
+             (asked.size() == 5 && merged.size() == 4 && asked[before] == merged[after]);
+    };
+    const bool fits = from[1].known() && wide[1] == from[1] && wide[4] == from[3] &&
+                      shape_of(spaced) == Shape{from[0], from[1], 1, from[2], from[3]} &&
+                      to[1] == from[1] * wide[2] && to[3] == from[3] && stays(0, 0) && stays(3, 2);
+    if (!fits || (wide[3] != from[2] && asked.size() != 5)) return {};
+    return Repetition(groups, wide[3] == from[2] ? nullptr : request);
+  }
+
+  Dim group_count() const { return shape_of(groups_)[1]; }
+
+  /// The groups, with as many keys as the repeated heads have.
+  ValuePtr undone(Rewriter& rewriter) const {
+    if (!request_) return groups_;
+    const Values last_two = {request_, Builder::integers({3}), Builder::integers({5})};
+    return rewriter.add("Expand", {groups_, rewriter.add("Slice", last_two)});
+  }
+
+ private:
+  Repetition(ValuePtr groups, ValuePtr request)
+      : groups_(std::move(groups)), request_(std::move(request)) {}
+
+  ValuePtr groups_;
+  ValuePtr request_;  // the Expand's, unless that is known to leave the keys as they are
+};
 
 ValuePtr with_new_axes(Rewriter& rewriter, const ValuePtr& value, const Dims& axes) {
   return rewriter.add("Unsqueeze", {value, Builder::integers(axes)});
@@ -98,22 +128,21 @@ struct AttentionInputs {
     match_axis(rewriter, v, k, 1);
     match_axis(rewriter, q, k, 1);
     if (mask) match_axis(rewriter, q, mask, 1);
-    const ValuePtr key_groups = before_repeating(rewriter, k);
-    const ValuePtr value_groups = before_repeating(rewriter, v);
-    if (!key_groups || !value_groups || shape_of(key_groups)[1] != shape_of(value_groups)[1])
-      return;
-    k = key_groups;
-    v = value_groups;
+    const std::optional<Repetition> keys = Repetition::match(rewriter, k);
+    const std::optional<Repetition> values = Repetition::match(rewriter, v);
+    if (!keys || !values || keys->group_count() != values->group_count()) return;
+    match_axis(rewriter, q, k, 0);
+    match_axis(rewriter, q, v, 0);
+    k = keys->undone(rewriter);
+    v = values->undone(rewriter);
   }
 
-  /// The products and the mask broadcast one another, which ScaledAttention leaves to its inputs.
+  /// The products and the mask broadcast one another, and ScaledAttention broadcasts only to Q.
   void broadcast(Rewriter& rewriter) {
     for (const ValuePtr& other : {k, v, mask}) {
       if (other) match_axis(rewriter, q, other, 0);
     }
     if (mask) match_axis(rewriter, q, mask, 2);
-    match_axis(rewriter, k, q, 0);
-    match_axis(rewriter, v, q, 0);
   }
 
   ValuePtr q;

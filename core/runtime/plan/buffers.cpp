@@ -22,6 +22,14 @@ Place Buffers::add_import(Base base) {
   return add({.base = base});
 }
 
+Place Buffers::borrow(const Buffers& outline, Place place) {
+  const Buffer& lent = outline.root(place);
+  return add({.base = lent.base,
+              .address = lent.address,
+              .offset = lent.offset + outline.outermost(place).offset,
+              .is_borrowed = lent.base != fixed_base});
+}
+
 Place Buffers::outermost(Place place) const {
   while (buffers_[place.buffer].parent != none) {
     place = {buffers_[place.buffer].parent, buffers_[place.buffer].offset + place.offset};
@@ -78,7 +86,7 @@ std::vector<Buffers::Neighbours> Buffers::find_contemporaries(std::vector<size_t
 
 /// Largest first, each at the lowest offset that is clear of its contemporaries. Low offsets are
 /// reused soonest, which also keeps them in cache.
-std::array<size_t, most_spaces> Buffers::lay_out() {
+Buffers::Sizes Buffers::lay_out(const Sizes& floors) {
   std::vector<size_t> used;
   for (size_t i = 0; i < buffers_.size(); ++i) {
     const Buffer& buffer = buffers_[i];
@@ -90,7 +98,7 @@ std::array<size_t, most_spaces> Buffers::lay_out() {
   std::stable_sort(used.begin(), used.end(),
                    [&](size_t a, size_t b) { return buffers_[a].bytes > buffers_[b].bytes; });
 
-  std::array<size_t, most_spaces> arena_sizes{};
+  Sizes arena_sizes = floors;
   std::vector<size_t> ends(buffers_.size(), none);
   std::vector<std::pair<size_t, size_t>> taken;
   for (const size_t index : used) {
@@ -101,6 +109,7 @@ std::array<size_t, most_spaces> Buffers::lay_out() {
     }
     std::sort(taken.begin(), taken.end());
     Buffer& buffer = buffers_[index];
+    buffer.offset = floors.at(buffer.base - first_arena_base);
     for (const auto& [begin, end] : taken) {
       if (buffer.offset + buffer.bytes <= begin) break;
       buffer.offset = std::max(buffer.offset, end);

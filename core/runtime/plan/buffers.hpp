@@ -19,10 +19,13 @@ class Buffers {
   Place add_free(size_t bytes, const Device* device);
   Place add_fixed(const std::byte* address);
   Place add_import(Base base);
+  /// A place that an outline has laid out. It may be used only by the step that borrows it.
+  Place borrow(const Buffers& outline, Place place);
 
   /// The same place, in the outermost buffer that holds it.
   Place outermost(Place place) const;
   bool is_free(Place place) const { return root(place).is_in_arena(); }
+  bool is_borrowed(Place place) const { return root(place).is_borrowed; }
   /// Whether these bytes are the whole of a free buffer.
   bool is_whole_and_free(Place place, size_t bytes) const;
 
@@ -37,8 +40,9 @@ class Buffers {
   /// Takes a free buffer out of the arena and returns its size.
   size_t move_to(Place place, Base base);
 
-  /// Gives offsets to the buffers in the arenas, and returns the arenas' sizes.
-  std::array<size_t, most_spaces> lay_out();
+  using Sizes = std::array<size_t, most_spaces>;
+  /// Gives offsets from `floors` up to the buffers in the arenas, and returns the arenas' sizes.
+  Sizes lay_out(const Sizes& floors);
   /// After lay_out.
   void locate(Place place, PlannedTensor& planned) const;
 
@@ -46,7 +50,9 @@ class Buffers {
   static constexpr size_t none = SIZE_MAX;
 
   struct Buffer {
-    bool is_in_arena() const { return base >= first_arena_base && base < first_import_base; }
+    bool is_in_arena() const {
+      return base >= first_arena_base && base < first_own_base && !is_borrowed;
+    }
 
     Base base;
     size_t bytes = 0;
@@ -56,6 +62,7 @@ class Buffers {
     size_t first_task = none;
     size_t last_task = 0;
     size_t kept_until = 0;
+    bool is_borrowed = false;
   };
 
   using Neighbours = boost::container::small_vector<size_t, 12>;

@@ -7,14 +7,18 @@
 
 namespace tenon::core {
 
+bool Stage::Import::fits(std::span<const Binding> slots) const {
+  const Binding& actual = slots[static_cast<size_t>(slot)];
+  return actual.dims == dims &&
+         (contents == nullptr ||
+          std::equal(contents->data(), contents->data() + contents->byte_size(), actual.data));
+}
+
 bool Stage::fits(std::span<const Binding> slots) const {
-  return std::all_of(imports.begin(), imports.end(), [&](const Import& assumed) {
-    const Binding& actual = slots[static_cast<size_t>(assumed.slot)];
-    const Tensor* contents = assumed.contents.get();
-    return actual.dims == assumed.dims &&
-           (contents == nullptr ||
-            std::equal(contents->data(), contents->data() + contents->byte_size(), actual.data));
-  });
+  const auto is_met = [&](const Import& import) {
+    return import.is_restless || import.fits(slots);
+  };
+  return std::all_of(imports.begin(), imports.end(), is_met) && (!outline || outline->fits(slots));
 }
 
 std::shared_ptr<const Stage> PlanCache::find(size_t start, std::span<const Binding> slots) {

@@ -1,6 +1,7 @@
 // Composes regions, and picks among an alias, writing in place, and the ways of copying.
 #include "core/runtime/plan/raster_planner.hpp"
 
+#include <boost/container/flat_map.hpp>
 #include <tenon/sdk/tensor.hpp>
 
 #include <algorithm>
@@ -31,15 +32,9 @@ bool is_aligned(const Item& item, int64_t elements) {
   return item.device == nullptr || bytes % item.device->alignment() == 0;
 }
 
-int64_t covered_count(const Regions& regions) {
-  int64_t count = 0;
-  for (const Region& region : regions) count += element_count(region);
-  return count;
-}
-
 }  // namespace
 
-void RasterPlanner::defer(const Step& step, size_t output, Regions regions) {
+Regions RasterPlanner::read_through(const Step& step, Regions regions) {
   canonicalise(regions);
   Regions composed;
   for (Region& region : regions) {
@@ -52,13 +47,52 @@ void RasterPlanner::defer(const Step& step, size_t output, Regions regions) {
       composed.push_back(std::move(region));
     }
   }
+  return composed;
+}
+
+void RasterPlanner::defer(const Step& step, size_t output, Regions regions) {
+  Regions composed = read_through(step, std::move(regions));
   const Slot slot = step.outputs[output];
+  bool reads_borrowed = false;
   for (const Region& region : composed) {
-    builder_->buffers().keep_until(builder_->state(region.source).item.place,
-                                   builder_->program().slot(slot).last_read);
+    const Place origin = builder_->state(region.source).item.place;
+    builder_->buffers().keep_until(origin, builder_->program().slot(slot).last_read);
+    reads_borrowed = reads_borrowed || builder_->buffers().is_borrowed(origin);
   }
   note(builder_->state(slot).deferred.emplace(Deferred{&step, output == 0, std::move(composed)}),
        "composed");
+  if (reads_borrowed) realise(slot);
+}
+
+void RasterPlanner::defer_view(const Step& step, Region region) {
+  Regions regions = {std::move(region)};
+  canonicalise(regions);
+  builder_->state(step.outputs[0]).deferred = {&step, false, std::move(regions)};
+}
+
+void RasterPlanner::write(const Step& step, const Regions& regions, const Item& target) {
+  Regions composed = read_through(step, regions);
+  // Zeros that no region covers must be made before they can be copied.
+  if (covered_count(composed) != covered_count(regions)) {
+    for (const Region& region : regions) realise(step.inputs[static_cast<size_t>(region.source)]);
+    composed = read_through(step, regions);
+  }
+  if (composed.empty()) return;
+  std::vector<Item> sources = list_sources(composed);
+  for (Item& source : sources) source = converted(step, source, TENON_FORMAT_PLAIN);
+  const RasterView raster(composed, TENON_RASTER_GENERAL, false);
+  builder_->add_task(step, sources, {&target, 1}, raster.get(), 0);
+}
+
+std::vector<Item> RasterPlanner::list_sources(Regions& regions) {
+  std::vector<Item> sources;
+  boost::container::small_flat_map<Slot, int32_t, 4> positions;
+  for (Region& region : regions) {
+    const auto [entry, is_new] = positions.try_emplace(region.source, sources.size());
+    if (is_new) sources.push_back(builder_->state(region.source).item);
+    region.source = entry->second;
+  }
+  return sources;
 }
 
 std::optional<Item> RasterPlanner::view(Slot slot) {
@@ -83,14 +117,7 @@ void RasterPlanner::realise(Slot slot) {
   SlotState& state = builder_->state(slot);
   if (!state.deferred) return;
   Deferred deferred = std::move(*state.deferred);
-
-  std::vector<Item> sources;
-  std::unordered_map<Slot, int32_t> positions;
-  for (Region& region : deferred.regions) {
-    const auto [entry, is_new] = positions.try_emplace(region.source, sources.size());
-    if (is_new) sources.push_back(builder_->state(region.source).item);
-    region.source = entry->second;
-  }
+  const std::vector<Item> sources = list_sources(deferred.regions);
   Item target = state.item;
   std::optional<Copy> copy = map(sources, deferred.regions, target);
   note(deferred, copy ? carry_out(*deferred.step, std::move(*copy), target)
@@ -117,7 +144,7 @@ std::string_view RasterPlanner::carry_out(const Step& step, Copy copy, Item& tar
     const Region& region = copy.stored[0];
     const Item& source = copy.sources[static_cast<size_t>(region.source)];
     target.place = advanced(source.place, target.dtype, region.source_offset);
-    return "alias";
+    if (!builder_->buffers().is_borrowed(target.place)) return "alias";
   }
   target.place = builder_->allocate(target);
   if (!fill) nest_sources(copy, target);

@@ -14,6 +14,12 @@ class RasterPlanner {
   /// `regions` are logical, and name the step's inputs.
   void defer(const Step& step, size_t output, Regions regions);
 
+  /// Makes a step's output a view of the slot that `region` names.
+  void defer_view(const Step& step, Region region);
+
+  /// Copies such regions to a plain tensor that has its place, and leaves the rest of it as it is.
+  void write(const Step& step, const Regions& regions, const Item& target);
+
   /// Gives a deferred slot its place, by the cheapest way. Does nothing to any other.
   void realise(Slot slot);
 
@@ -28,6 +34,10 @@ class RasterPlanner {
     Regions stored;
   };
 
+  /// The same elements, from slots that are not deferred.
+  Regions read_through(const Step& step, Regions regions);
+  /// The items of the slots that regions name. They then name places in that list.
+  std::vector<Item> list_sources(Regions& regions);
   std::optional<Copy> map(std::vector<Item> sources, Regions logical, const Item& target) const;
   /// Sets the target's place, and returns the way that it took.
   std::string_view carry_out(const Step& step, Copy copy, Item& target);

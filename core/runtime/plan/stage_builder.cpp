@@ -4,6 +4,8 @@
 #include <boost/container/small_vector.hpp>
 
 #include <algorithm>
+#include <bit>
+#include <utility>
 
 namespace tenon::core {
 
@@ -20,8 +22,18 @@ tenon_tensor describe(const Item& item) {
 }
 
 StageBuilder::StageBuilder(const Program& program, std::span<const Binding> slots,
-                           std::vector<StepNote>* notes)
-    : program_(&program), slots_(slots), notes_(notes), stage_(std::make_shared<Stage>()) {
+                           std::vector<StepNote>* notes, const StageBuilder* outline)
+    : program_(&program),
+      slots_(slots),
+      notes_(notes),
+      outline_(outline),
+      stage_(std::make_shared<Stage>()) {
+  if (outline != nullptr) {
+    stage_->outline = outline->stage_;
+    stage_->base_count = outline->stage_->base_count;
+    stage_->most_operands = outline->stage_->most_operands;
+    stage_->devices = outline->stage_->devices;
+  }
   // The cap keeps each stage of a large program from paying for all the others.
   const size_t likely_slots = std::min<size_t>(program.slots.size(), 512);
   states_.reserve(likely_slots);
@@ -48,6 +60,16 @@ SlotState& StageBuilder::state(Slot slot) {
   return position->second;
 }
 
+const SlotState* StageBuilder::find(Slot slot) const {
+  const auto found = states_.find(slot);
+  return found != states_.end() ? &found->second : nullptr;
+}
+
+const SlotState* StageBuilder::find_lent(Slot slot) const {
+  const SlotState* drawn = outline_ != nullptr ? outline_->find(slot) : nullptr;
+  return drawn != nullptr && !drawn->is_foreign ? drawn : nullptr;
+}
+
 void StageBuilder::load(Slot slot, SlotState& state) {
   const SlotInfo& info = program_->slot(slot);
   const Value& value = *info.value;
@@ -61,12 +83,17 @@ void StageBuilder::load(Slot slot, SlotState& state) {
     if (value.format == TENON_FORMAT_PLAIN) state.facts.constant = info.storage;
     return;
   }
+  if (const SlotState* lent = find_lent(slot)) {
+    state = {.facts = lent->facts, .item = lent->item, .is_foreign = true};
+    state.item.place = buffers_.borrow(outline_->buffers_, lent->item.place);
+    return;
+  }
   const Dims& dims = slots_[static_cast<size_t>(slot)].dims;
   state.facts = Facts::of(value.dtype(), to_shape(dims));
   state.import = stage_->imports.size();
   state.item.dims = keep(state.facts.shape);
-  state.item.place = buffers_.add_import(first_import_base + static_cast<Base>(*state.import));
-  stage_->imports.push_back({slot, dims});
+  stage_->imports.push_back({slot, new_base(), dims});
+  state.item.place = buffers_.add_import(stage_->imports.back().base);
 }
 
 SlotState& StageBuilder::define(Slot slot, Facts facts) {
@@ -76,6 +103,10 @@ SlotState& StageBuilder::define(Slot slot, Facts facts) {
                 .device = program_->slot(slot).value->device,
                 .dims = keep(facts.shape)};
   state.facts = std::move(facts);
+  if (const SlotState* lent = find_lent(slot)) {
+    state.is_foreign = true;
+    state.item.place = buffers_.borrow(outline_->buffers_, lent->item.place);
+  }
   made_.push_back(slot);
   return state;
 }
@@ -116,7 +147,7 @@ void StageBuilder::know(Slot slot) {
 std::string StageBuilder::add_task(const Step& step, std::span<const Item> inputs,
                                    std::span<const Item> outputs, const tenon_raster* raster,
                                    double flops) {
-  const size_t task = stage_->tasks.size();
+  const size_t task = clock_++;
   const size_t first = stage_->operands.size();
   for (const std::span<const Item> items : {inputs, outputs}) {
     for (const Item& item : items) {
@@ -138,6 +169,8 @@ std::string StageBuilder::add_task(const Step& step, std::span<const Item> input
   stage_->devices[space_of(device)] = device;
   stage_->tasks.push_back({&step, device, step.kernel ? step.kernel->resize(context) : nullptr,
                            first, inputs.size(), outputs.size(), 0, flops});
+  last_task().follows_gap = std::exchange(is_after_gap_, false);
+  last_task().outline_tasks = outline_tasks_;
   stage_->most_operands = std::max(stage_->most_operands, pointers.size());
 
   const size_t scratch = context.scratch_size;
@@ -146,24 +179,37 @@ std::string StageBuilder::add_task(const Step& step, std::span<const Item> input
   return notes_ ? context.algorithm : "";
 }
 
+void StageBuilder::disown(Slot slot) {
+  SlotState& found = state(slot);
+  found.is_foreign = true;
+  if (found.import) stage_->imports[*found.import].is_restless = true;
+}
+
+size_t StageBuilder::add_gap(std::span<const Place> places) {
+  for (const Place place : places) buffers_.touch(place, clock_);
+  ++clock_;
+  is_after_gap_ = true;
+  return stage_->tasks.size();
+}
+
 std::vector<Slot> StageBuilder::survivors(size_t next_step) const {
   std::vector<Slot> slots;
   for (const Slot slot : made_) {
-    if (program_->slot(slot).last_use >= next_step) slots.push_back(slot);
+    if (program_->slot(slot).last_use < next_step || states_.at(slot).is_foreign) continue;
+    slots.push_back(slot);
   }
   return slots;
 }
 
 /// An export that is exactly an output can be made in the application's buffer.
 void StageBuilder::note_output(const Stage::Result& result) {
-  const size_t first_export_base = first_import_base + stage_->imports.size();
   const std::vector<Slot>& outputs = program_->outputs;
   const auto output = std::find(outputs.begin(), outputs.end(), result.slot);
-  if (output == outputs.end() || result.planned.base < first_export_base) return;
-  Stage::Export& entry = stage_->exports[result.planned.base - first_export_base];
+  const auto entry = std::ranges::find(stage_->exports, result.planned.base, &Stage::Export::base);
+  if (output == outputs.end() || entry == stage_->exports.end()) return;
   const Item& item = states_.at(result.slot).item;
-  if (!entry.output && entry.bytes == checked_byte_size(item.dtype, *item.dims)) {
-    entry.output = static_cast<size_t>(output - outputs.begin());
+  if (!entry->output && entry->bytes == checked_byte_size(item.dtype, *item.dims)) {
+    entry->output = static_cast<size_t>(output - outputs.begin());
   }
 }
 
@@ -172,11 +218,16 @@ std::shared_ptr<const Stage> StageBuilder::finish(size_t next_step) {
   for (const Slot slot : slots) {
     const Item& item = states_.at(slot).item;
     if (!buffers_.is_free(item.place)) continue;
-    const auto base = first_import_base + stage_->imports.size() + stage_->exports.size();
-    stage_->exports.push_back(
-        {slot, buffers_.move_to(item.place, static_cast<Base>(base)), item.device});
+    const Base base = new_base();
+    stage_->exports.push_back({slot, base, buffers_.move_to(item.place, base), item.device});
   }
-  stage_->arena_sizes = buffers_.lay_out();
+  const Buffers::Sizes floors = stage_->outline ? stage_->outline->arena_sizes : Buffers::Sizes();
+  stage_->arena_sizes = buffers_.lay_out(floors);
+  // Each patch needs a little more than the last, which should seldom make the arena move.
+  for (size_t space = 0; space < most_spaces && stage_->outline; ++space) {
+    stage_->arena_sizes[space] =
+        floors[space] + std::bit_ceil(stage_->arena_sizes[space] - floors[space]);
+  }
   stage_->next_step = next_step;
 
   for (const Slot slot : slots) {
@@ -193,7 +244,7 @@ std::shared_ptr<const Stage> StageBuilder::finish(size_t next_step) {
     buffers_.locate(scratch_places_[i], scratch);
     stage_->tasks[i].scratch_offset = scratch.tensor.offset;
   }
-  return std::move(stage_);
+  return stage_;
 }
 
 }  // namespace tenon::core

@@ -35,19 +35,23 @@ struct SlotState {
   Item item;    // with no place while it is deferred
   std::optional<Deferred> deferred;
   std::optional<size_t> import;  // its position in Stage::imports
+  /// In an outline, it is the patch's. In a patch, it is the outline's and has its place there.
+  bool is_foreign = false;
 };
 
 class StageBuilder {
  public:
-  StageBuilder(const Program& program, std::span<const Binding> slots,
-               std::vector<StepNote>* notes);
+  StageBuilder(const Program& program, std::span<const Binding> slots, std::vector<StepNote>* notes,
+               const StageBuilder* outline);
 
   const Program& program() const { return *program_; }
   Buffers& buffers() { return buffers_; }
 
   /// A slot that the stage has not made is a constant, or becomes an import.
   SlotState& state(Slot slot);
-  /// Starts the state of a slot that a step makes. It has no place yet.
+  /// Null if the stage has not met the slot.
+  const SlotState* find(Slot slot) const;
+  /// Starts the state of a slot that a step makes. It has no place yet, unless it is foreign.
   SlotState& define(Slot slot, Facts facts);
   /// Gives it its place, which is then kept for the slot's readers.
   void settle(Slot slot, Place place);
@@ -69,22 +73,39 @@ class StageBuilder {
   /// algorithm.
   std::string add_task(const Step& step, std::span<const Item> inputs,
                        std::span<const Item> outputs, const tenon_raster* raster, double flops);
+  Task& last_task() { return stage_->tasks.back(); }
+  Base new_base() { return stage_->base_count++; }
+  void add_cache_write(CacheWrite write) { stage_->cache_writes.push_back(std::move(write)); }
+
+  /// For an outline: leaves a slot to the patch.
+  void disown(Slot slot);
+  /// For an outline: a patch's tasks will use these places here. Returns the count of tasks so far.
+  size_t add_gap(std::span<const Place> places);
+  /// For a patch: the next tasks run after this many of the outline's.
+  void enter_gap(size_t outline_tasks) { outline_tasks_ = outline_tasks; }
+
   /// Null if no notes are wanted.
   StepNote* note(const Step& step) { return notes_ ? &(*notes_)[step.number] : nullptr; }
 
   /// The slots that this stage made and that steps from `next_step` on will use.
   std::vector<Slot> survivors(size_t next_step) const;
-  /// None of the survivors may be deferred.
+  /// None of the survivors may be deferred, unless only its shape will be read.
   std::shared_ptr<const Stage> finish(size_t next_step);
 
  private:
   void note_output(const Stage::Result& result);
   void load(Slot slot, SlotState& state);
+  /// The outline's state of a slot, if this is a patch and the slot is foreign; else null.
+  const SlotState* find_lent(Slot slot) const;
 
   const Program* program_;
   std::span<const Binding> slots_;
   std::vector<StepNote>* notes_;
+  const StageBuilder* outline_;
   std::shared_ptr<Stage> stage_;
+  size_t clock_ = 0;  // counts tasks and gaps
+  size_t outline_tasks_ = 0;
+  bool is_after_gap_ = false;
   Buffers buffers_;
   /// A plan follows a run, which has emptied the caches, so each visit to the heap would miss them.
   std::pmr::monotonic_buffer_resource memory_{size_t{16} << 10};

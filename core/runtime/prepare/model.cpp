@@ -1,6 +1,9 @@
 // A model's way from its file to its program.
 #include "core/runtime/prepare/model.hpp"
 
+#include <algorithm>
+
+#include "core/passes/carry/caches.hpp"
 #include "core/passes/precision.hpp"
 #include "core/passes/quantised/fold_quantisation.hpp"
 #include "core/runtime/frame.hpp"
@@ -34,6 +37,22 @@ void name_values(Graph& graph, size_t& count) {
 
 }  // namespace
 
+bool Model::Endpoint::takes(std::span<const int64_t> dims) const {
+  const auto allows = [](Dim declared, int64_t given) { return !conflict(declared, given); };
+  return !facts.ranked || std::ranges::equal(facts.shape, dims, allows);
+}
+
+std::string Model::Endpoint::declared_shape() const {
+  std::string text;
+  for (size_t axis = 0; axis < facts.shape.size(); ++axis) {
+    const Dim dim = facts.shape[axis];
+    const auto& names = port.dim_names;
+    const std::string name = axis < names.size() && !names[axis].empty() ? names[axis] : "?";
+    text += (axis == 0 ? "" : ", ") + (dim.known() ? std::to_string(dim.value()) : name);
+  }
+  return "[" + text + "]";
+}
+
 Model::Model(const Reader& read, const Options& options, Recorder recorder) : seed_(options.seed) {
   Loader loader(options);
   host_ = loader.host();
@@ -48,25 +67,41 @@ Model::Model(const Reader& read, const Options& options, Recorder recorder) : se
 bool Model::build(ImportedModel imported, Loader& loader, const Options& options) {
   Workspace& workspace = loader.workspace();
   Graph& graph = imported.graph;
-  if (options.precision == TENON_BFLOAT16 && !host_->has_devices()) {
+  const size_t state_count = set_states_apart(imported, options.carry);
+  const bool only_rounds = options.precision == TENON_BFLOAT16 && !host_->has_devices();
+  recognise_caches(graph, workspace, state_count, only_rounds ? TENON_FLOAT32 : options.precision);
+  if (only_rounds) {
     allow_rounding(graph, options.precision);
   } else if (options.precision != TENON_FLOAT32) {
     lower_precision(graph, workspace, options.precision);
   }
   if (options.simplify) fold_quantisation(graph, workspace);
-  inputs_ = endpoints(imported.inputs, graph.inputs);
-  outputs_ = endpoints(imported.outputs, graph.outputs);
+  list_endpoints(imported, state_count, options);
   metadata_ = std::move(imported.metadata);
 
-  schedule(graph, workspace, loader.tiers(), {options.simplify, options.resident});
+  schedule(graph, workspace, loader.tiers(), {options.simplify, options.resident, state_count});
   if (options.strict) require_backends(graph, options.backends);
   size_t unnamed = 0;
   name_values(graph, unnamed);
   Declines& declines = loader.tiers().declines();
   const size_t declined_before = declines.size();
-  program_ = prepare(std::move(graph), *host_, {options.tune, options.progress, true, &declines});
+  program_ = prepare(std::move(graph), *host_,
+                     {options.tune, options.progress, true, &declines, state_count});
   if (declines.size() != declined_before) program_ = nullptr;
   return program_ != nullptr;
+}
+
+void Model::list_endpoints(const ImportedModel& imported, size_t state_count,
+                           const Options& options) {
+  inputs_ = endpoints(imported.inputs, imported.graph.inputs);
+  outputs_ = endpoints(imported.outputs, imported.graph.outputs);
+  states_.assign(inputs_.end() - static_cast<ptrdiff_t>(state_count), inputs_.end());
+  inputs_.resize(inputs_.size() - state_count);
+  outputs_.resize(outputs_.size() - state_count);
+  for (size_t i = 0; i < state_count; ++i) {
+    const bool is_hinted = options.shapes.contains(states_[i].port.name);
+    states_[i].first_shape = first_shape(imported, state_count, i, is_hinted);
+  }
 }
 
 Model::~Model() = default;
@@ -84,12 +119,17 @@ std::vector<StepNote> Model::explain() const {
   std::vector<StepNote> notes(list_steps(*program_).size());
   Frame frame(*program_);
   for (size_t i = 0; i < inputs_.size(); ++i) frame.input(i).dims = inputs_[i].hint;
+  for (size_t i = 0; i < states_.size(); ++i)
+    frame.input(inputs_.size() + i).dims = states_[i].hint;
   try {
     frame.foresee(&notes);
   } catch (const Error& error) {
     host_->log(
         TENON_LOG_WARNING,
         fmt::format("the hint shapes do not fit; give others with --shape: {}", error.what()));
+  }
+  for (const Step& step : program_->steps) {
+    if (step.cache) notes[step.number].algorithm = "cache";
   }
   return notes;
 }

@@ -3,6 +3,7 @@
 
 #include "core/import/import.hpp"
 #include "core/options.hpp"
+#include "core/passes/carry/pairs.hpp"
 #include "core/runtime/plan/stage.hpp"
 #include "core/store/entry.hpp"
 
@@ -12,11 +13,16 @@ class Loader;
 
 class Model {
  public:
-  /// An input or output.
+  /// An input, an output, or the input of a state.
   struct Endpoint {
+    bool takes(std::span<const int64_t> dims) const;
+    /// "[batch, 3, 224, 224]"
+    std::string declared_shape() const;
+
     Port port;
     Facts facts;
     Dims hint;
+    std::optional<std::vector<FirstDim>> first_shape = std::nullopt;  // of a ranked state
   };
 
   /// `recorder` is told of what the store finds and is given, if the model is from a .tenon file.
@@ -25,6 +31,8 @@ class Model {
 
   const std::vector<Endpoint>& inputs() const { return inputs_; }
   const std::vector<Endpoint>& outputs() const { return outputs_; }
+  /// Carried states are in neither of those two lists.
+  const std::vector<Endpoint>& states() const { return states_; }
   const std::vector<std::pair<std::string, std::string>>& metadata() const { return metadata_; }
   const Program& program() const { return *program_; }
   size_t thread_count() const;
@@ -39,11 +47,13 @@ class Model {
   /// Schedules and prepares. Returns false if a creator declined to prepare: the graph is spent by
   /// then, and must be read again.
   bool build(ImportedModel imported, Loader& loader, const Options& options);
+  void list_endpoints(const ImportedModel& imported, size_t state_count, const Options& options);
 
   std::shared_ptr<Host> host_;
   std::unique_ptr<Program> program_;
   std::vector<Endpoint> inputs_;
   std::vector<Endpoint> outputs_;
+  std::vector<Endpoint> states_;
   std::vector<std::pair<std::string, std::string>> metadata_;
   uint64_t seed_;
 };

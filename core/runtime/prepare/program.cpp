@@ -2,11 +2,13 @@
 // packed.
 #include "core/runtime/prepare/program.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <unordered_map>
 
 #include "core/graph/infer.hpp"
 #include "core/graph/own_format.hpp"
+#include "core/ops/movement/update_cache.hpp"
 #include "core/raster/algebra.hpp"
 #include "core/raster/formats.hpp"
 #include "core/registry/plugin.hpp"
@@ -133,12 +135,20 @@ class Assembler {
  public:
   Assembler(Preparation& shared, int32_t depth) : shared_(&shared), depth_(depth) {}
 
-  std::unique_ptr<Program> assemble(Graph& graph) {
+  std::unique_ptr<Program> assemble(Graph& graph, size_t state_count = 0) {
     for (const ValuePtr& input : graph.inputs) program_->inputs.push_back(define(input));
     add_nodes(graph);
-    for (const ValuePtr& output : graph.outputs) {
-      SlotInfo& slot = info(program_->outputs.emplace_back(slot_of(output)));
-      slot.last_read = slot.last_use = SIZE_MAX;
+    for (size_t i = 0; i < graph.outputs.size(); ++i) {
+      const Slot slot = slot_of(graph.outputs[i]);
+      if (const size_t back = graph.outputs.size() - i; back <= state_count) {
+        const size_t input = graph.inputs.size() - back;
+        const bool is_output = std::ranges::count(graph.outputs, graph.inputs[input]) != 0;
+        StateSlots& state = program_->states.emplace_back(
+            StateSlots{program_->inputs[input], program_->outputs.size()});
+        if (!is_output && make_cache(state, slot)) continue;
+      }
+      program_->outputs.push_back(slot);
+      info(slot).last_read = info(slot).last_use = SIZE_MAX;
     }
     return std::move(program_);
   }
@@ -149,6 +159,28 @@ class Assembler {
   Slot new_slot(const ValuePtr& value) {
     program_->slots.push_back({value});
     return static_cast<Slot>(program_->slots.size() - 1);
+  }
+
+  /// For the latest state: false unless it can be updated in place.
+  bool make_cache(StateSlots& state, Slot present) {
+    Step* update = nullptr;
+    ptrdiff_t reads = 0;
+    for (Step& step : program_->steps) {
+      if (step.kind == Step::Kind::shape) continue;
+      reads += std::ranges::count(step.inputs, state.input);
+      if (!step.inputs.empty() && step.inputs[0] == state.input) update = &step;
+    }
+    if (reads != 1 || update == nullptr || update->kind != Step::Kind::raster ||
+        !update->node.is("UpdateCache") || update->outputs[0] != present || update->at_resize()) {
+      return false;
+    }
+    const Facts& past = info(state.input).value->facts;
+    if (!past.ranked) return false;
+    update->cache = program_->states.size() - 1;
+    state.axis = normalise_axis(update->node.attributes.integer("axis"), past.rank());
+    state.grows = is_growing_cache(update->node);
+    state.store = new_slot(update->node.outputs[0]);
+    return true;
   }
 
   /// A body's input that is known to be constant is read as that constant, not from its slot.
@@ -308,7 +340,7 @@ const Device* Step::device() const {
 std::unique_ptr<Program> prepare(Graph graph, Host& host, PrepareOptions options) {
   Preparation shared{&host, Tuner(graph, host, options.tune, std::move(options.progress)),
                      Constants(graph, options.is_lasting), options.is_lasting, options.declines};
-  return Assembler(shared, 0).assemble(graph);
+  return Assembler(shared, 0).assemble(graph, options.state_count);
 }
 
 std::vector<const Step*> list_steps(const Program& program) {

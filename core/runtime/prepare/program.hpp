@@ -1,6 +1,10 @@
 // A scheduled graph as a flat list of prepared steps that read and write numbered slots.
 #pragma once
 
+#include <algorithm>
+#include <bit>
+#include <optional>
+
 #include "core/graph/memory.hpp"
 #include "core/options.hpp"
 #include "core/runtime/plan/plan_cache.hpp"
@@ -55,10 +59,29 @@ struct Step {
   size_t target = 0;
   void (*run_on_host)(const HostStep&) = nullptr;
   std::unique_ptr<Program> body;  // of a Loop
+  std::optional<size_t> cache;    // the state that it updates in place
 
   /// Its place among the model's steps, if it has a node, and the branches and bodies around it.
   size_t number = 0;
   int32_t depth = 0;
+};
+
+/// Where a carried state enters and leaves a program. A *cache* has no output: one step updates it
+/// in place, and no other reads the elements of its input.
+struct StateSlots {
+  bool is_cache() const { return store != no_slot; }
+  /// The positions along `axis` for which a cache of this length has memory.
+  int64_t room_for(int64_t length) const {
+    constexpr uint64_t least_room = 16;
+    if (!grows || length == 0) return length;
+    return static_cast<int64_t>(std::max(least_room, std::bit_ceil(static_cast<uint64_t>(length))));
+  }
+
+  Slot input;
+  size_t output = 0;     // its place among the program's
+  Slot store = no_slot;  // all of a cache's memory, once it is updated
+  size_t axis = 0;
+  bool grows = false;
 };
 
 /// Both branches of an If are among the steps, so a plan can splice the one that is taken.
@@ -68,6 +91,7 @@ struct Program {
   std::vector<SlotInfo> slots;
   std::vector<Slot> inputs;
   std::vector<Slot> outputs;
+  std::vector<StateSlots> states;
   std::vector<Step> steps;
   mutable PlanCache plans;  // after the steps, so that states go before their kernels
 };
@@ -80,6 +104,7 @@ struct PrepareOptions {
   bool is_lasting = false;
   /// If this is set, a creator's decline is noted here and spoils the program, but is no error.
   Declines* declines = nullptr;
+  size_t state_count = 0;  // the last outputs, which feed the last inputs
 };
 
 std::unique_ptr<Program> prepare(Graph graph, Host& host, PrepareOptions options);

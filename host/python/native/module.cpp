@@ -169,6 +169,18 @@ class NativeSession {
     return {*tensor, lent.p->device(), nb::make_tuple(lent.h, model_)};
   }
 
+  void set_state(const nb::bytes& name, const Buffer& buffer) {
+    const tenon_tensor& tensor = buffer.tensor();
+    check(tenon_session_set_state(idle(), name.c_str(), tensor.dtype,
+                                  static_cast<size_t>(tensor.rank), tensor.dims, buffer.address()));
+  }
+
+  nb::object state(const nb::bytes& name) {
+    const tenon_tensor* tensor = nullptr;
+    check(tenon_session_state(idle(), name.c_str(), &tensor));
+    return tensor != nullptr ? nb::cast(Buffer(*tensor, host, nb::none())) : nb::none();
+  }
+
   void require_idle() const { idle(); }
 
   nb::object stop_trace() {
@@ -273,6 +285,7 @@ void bind_model(nb::module_& module) {
       .def(nb::init<const nb::bytes&, bool, nb::pointer_and_handle<NativeOptions>>())
       .def("inputs", &NativeModel::list<tenon_model_input>)
       .def("outputs", &NativeModel::list<tenon_model_output>)
+      .def("states", &NativeModel::list<tenon_model_state>)
       .def("metadata", &NativeModel::list<tenon_model_metadata>)
       .def("steps", &NativeModel::steps)
       .def("thread_count",
@@ -294,6 +307,9 @@ void bind_session(nb::module_& module) {
       .def("withdraw_cancel", &NativeSession::signal<tenon_session_withdraw_cancel>)
       .def("take_output", &NativeSession::take_output)
       .def("lent_output", &NativeSession::lent_output)
+      .def("reset_state", &NativeSession::work<tenon_session_reset_state>)
+      .def("set_state", &NativeSession::set_state)
+      .def("state", &NativeSession::state)
       .def("start_trace", &NativeSession::work<tenon_session_start_trace>)
       .def("stop_trace", &NativeSession::stop_trace);
 }

@@ -20,7 +20,7 @@ _ORIGIN = "tenon.origin."
 
 @dataclass(frozen=True)
 class Port:
-    """An input or output. A dimension is a number, a symbol, or None if it is unknown."""
+    """An input, output or state. A dimension is a number, a symbol, or None if it is unknown."""
 
     name: str
     dtype: np.dtype[Any] | None
@@ -106,6 +106,7 @@ class Model:
         self.inputs = tuple(map(_port, self._native.inputs()))
         self.outputs = tuple(map(_port, self._native.outputs()))
         properties = self._native.metadata()
+        self.states = tuple(map(_port, self._native.states()))
         self.metadata = {key: text for key, text in properties if not key.startswith(_ORIGIN)}
         # What the file says of itself: "producer_name", "graph_name", "version" and so on.
         self.origin = {

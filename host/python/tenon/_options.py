@@ -50,6 +50,7 @@ class Options(TypedDict, total=False):
     tap: str | Sequence[str] | None
     option: str | Sequence[str] | Mapping[str, str] | None
     resident: bool | None
+    carry: str | Sequence[str] | Mapping[str, str] | None
     seed: int | None
     pool: Pool | None
     log: Callable[[LogLevel, str], object] | None
@@ -62,7 +63,7 @@ def option_texts(key: str, value: object) -> list[str]:
         return []
     if isinstance(value, bool):
         return ["true" if value else "false"]
-    if isinstance(value, Mapping) and key == "option":
+    if isinstance(value, Mapping) and key in ("carry", "option"):
         return [f"{name}={text}" for name, text in value.items()]
     if isinstance(value, Mapping):
         return [f"{name}={'x'.join(map(str, dims))}" for name, dims in value.items()]

@@ -24,7 +24,7 @@ class Session:
 
     `run` does everything. For the least overhead, `bind` once, write new values into the bound
     arrays, call `execute`, and ask for `outputs` when they are needed. A session pickles as its
-    model, without what is bound to it.
+    model, without its state or what is bound to it.
     """
 
     def __init__(self, model: Model) -> None:
@@ -78,8 +78,7 @@ class Session:
 
     def release(self) -> None:
         """Lets go of the bound inputs and of the latest results."""
-        if self._is_enqueued:
-            self.wait()
+        self._await_run()
         self._native.require_idle()
         self._bound.clear()
         self._results.clear()
@@ -117,6 +116,24 @@ class Session:
                 Tensor(self._result(index), (self.model, port.device) if port.device else None)
             )
         return tensors
+
+    def reset_state(self) -> None:
+        """Has the next run start from zeros, and from an empty cache."""
+        self._await_run()
+        self._native.reset_state()
+
+    def get_state(self) -> dict[str, Array]:
+        """Copies of the carried states that have a value, by the names of their inputs."""
+        self._await_run()
+        views = ((port.name, self._native.state(encode(port.name))) for port in self.model.states)
+        return {name: _tensors.read(view) for name, view in views if view is not None}
+
+    def set_state(self, states: Mapping[str, Array]) -> None:
+        """Copies arrays to carried states, and forgets the latest run's outputs."""
+        self._await_run()
+        for name, value in states.items():
+            self._native.set_state(encode(name), _tensors.borrow_array(value, f'state "{name}"'))
+            self._filled = None
 
     def set_stream(self, backend: str, stream: int) -> None:
         """Puts a backend's work on the caller's queue: for "cuda", a cudaStream_t as a number."""
@@ -168,9 +185,12 @@ class Session:
             raise
         self._filled = self._lent
 
-    def _result(self, index: int) -> _native.Buffer:
+    def _await_run(self) -> None:
         if self._is_enqueued:
             self.wait()
+
+    def _result(self, index: int) -> _native.Buffer:
+        self._await_run()
         if self._filled is None:
             raise Error(Status.INVALID_ARGUMENT, "the latest run failed, or there was none")
         index = range(len(self.model.outputs))[index]

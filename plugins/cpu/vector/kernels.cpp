@@ -15,6 +15,7 @@ void add_vector_kernels(sdk::Backend& backend) {
   add_arg_reduce(backend);
   add_softmax(backend);
   add_normalizations(backend);
+  add_rotary(backend);
   add_resize(backend);
 }
 

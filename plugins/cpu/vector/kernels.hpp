@@ -12,6 +12,7 @@ void add_reduce(sdk::Backend& backend);
 void add_arg_reduce(sdk::Backend& backend);
 void add_softmax(sdk::Backend& backend);
 void add_normalizations(sdk::Backend& backend);
+void add_rotary(sdk::Backend& backend);
 void add_resize(sdk::Backend& backend);
 
 }  // namespace tenon::cpu

@@ -26,6 +26,7 @@ CONSTANTS = {
 }
 ATTRIBUTES = {
     "Swap": ("Transpose", {"perm": [0, 1, 3, 2]}),
+    "Join": ("Concat", {"axis": 0}),
     "Swap3": ("Transpose", {"perm": [0, 2, 1]}),
     "Heads": ("Transpose", {"perm": [0, 2, 1, 3]}),
     "SoftmaxOfQueries": ("Softmax", {"axis": 2}),
@@ -124,6 +125,24 @@ def test_keys_repeated_for_grouped_heads(rng):
     )
     program = f"{repeat}; t = Swap k3; s = MatMul q t; w = Softmax s; y = MatMul w v3"
     assert set(sources_left(program, inputs)) == {"Attention"}
+
+
+@pytest.mark.parametrize(("batch", "keys"), [(2, 7), (1, 7), (2, 1)])
+def test_keys_repeated_to_the_sizes_of_another_input(rng, batch, keys):
+    inputs = operands(rng) | {name: random(rng, (batch, 2, keys, 8)) for name in "kv"}
+    sizes = "all = Shape keep; b = Gather all first; n = Gather all last"
+    requests = "wide = Join b two_axis two_axis n eight; narrow = Join b four n eight"
+    repeat = "; ".join(
+        f"{x}1 = Unsqueeze {x} two_axis; {x}2 = Expand {x}1 wide; {x}3 = Reshape {x}2 narrow"
+        for x in "kv"
+    )
+    attend = "t = Swap k3; s = MatMul q t; w = Softmax s; y = MatMul w v3"
+    shapes = dict.fromkeys("kv", (None, 2, None, 8)) | {"keep": [None] * 4}
+    constants = {"first": [0], "last": [3], "four": [4], "eight": [8]}
+    program = f"{sizes}; {requests}; {repeat}; {attend}"
+    sources = sources_left(program, inputs, constants=constants, shapes=shapes)
+    assert "Attention" in sources
+    assert "Reshape" not in sources
 
 
 @pytest.mark.parametrize(

@@ -52,6 +52,8 @@ TENON_EXPORT void tenon_options_destroy(tenon_options* options);
  *   tap         + the name of an intermediate value, which becomes a further output
  *   option      + "opencl.device=1": an option of one backend
  *   resident      "true" or "false": inputs and outputs that a device reads or makes stay on it
+ *   carry       + "OUTPUT=INPUT": a state, which each session feeds from one run to the next. A *
+ *                 stands for the same text in both names. "auto" finds the usual pairs
  *   seed          a whole number for the random ops that have no seed of their own */
 TENON_EXPORT tenon_status tenon_options_set(tenon_options* options, const char* key,
                                             const char* value);
@@ -151,6 +153,10 @@ TENON_EXPORT size_t tenon_model_input_count(const tenon_model* model);
 TENON_EXPORT const tenon_port* tenon_model_input(const tenon_model* model, size_t index);
 TENON_EXPORT size_t tenon_model_output_count(const tenon_model* model);
 TENON_EXPORT const tenon_port* tenon_model_output(const tenon_model* model, size_t index);
+/* The states that `carry` names, each described as the input that it feeds. Neither that input nor
+ * the output is among those above. */
+TENON_EXPORT size_t tenon_model_state_count(const tenon_model* model);
+TENON_EXPORT const tenon_port* tenon_model_state(const tenon_model* model, size_t index);
 TENON_EXPORT size_t tenon_model_metadata_count(const tenon_model* model);
 TENON_EXPORT const tenon_property* tenon_model_metadata(const tenon_model* model, size_t index);
 TENON_EXPORT size_t tenon_model_thread_count(const tenon_model* model);
@@ -176,7 +182,8 @@ typedef struct tenon_step {
   int32_t at_resize;
   int32_t depth; /* how many branches and loop bodies enclose it */
   /* These two are for the hint shapes, and "" where data decides. A Raster's algorithm is its way:
-   * "alias", "composed", "in-place", "blit", "convert", "fused" or "general". */
+   * "alias", "composed", "in-place", "blit", "convert", "fused" or "general"; or "cache" if it
+   * updates a carried state in place. */
   const char* algorithm;
   const char* shape;  /* of output 0: "1x64x56x56" */
   size_t input_count; /* names of values; "" for an omitted one */
@@ -255,6 +262,21 @@ TENON_EXPORT const tenon_tensor* tenon_session_output(const tenon_session* sessi
  * tenon_session_enqueue, one on a device is complete only once tenon_session_wait has returned. */
 TENON_EXPORT tenon_status tenon_session_take_output(tenon_session* session, size_t index,
                                                     tenon_tensor** tensor);
+
+/* A session has its own value of each state, which every successful run replaces and a failed or
+ * cancelled run leaves as it was. A run that is enqueued is waited for by these three calls and by
+ * the next run.
+ *
+ * The first forgets all the values. The next run then starts from zeros, and from an empty cache. */
+TENON_EXPORT tenon_status tenon_session_reset_state(tenon_session* session);
+/* Copies row-major elements in host memory to a state. The latest run's outputs are forgotten. */
+TENON_EXPORT tenon_status tenon_session_set_state(tenon_session* session, const char* name,
+                                                  tenon_dtype dtype, size_t rank,
+                                                  const int64_t* dims, const void* data);
+/* Gives NULL for a state that has no value yet. The tensor may be strided or on a device, so read
+ * it with tenon_tensor_read. It is valid until the state changes. */
+TENON_EXPORT tenon_status tenon_session_state(tenon_session* session, const char* name,
+                                              const tenon_tensor** tensor);
 
 /* Valid during the callback. Tensors are as the kernel sees them: in any format, strided, or
  * without memory (a packed weight); tenon_tensor_read makes sense of them. Omitted operands are

@@ -157,6 +157,7 @@ class Model {
 
   std::vector<tenon_port> inputs() const { return list(tenon_model_input); }
   std::vector<tenon_port> outputs() const { return list(tenon_model_output); }
+  std::vector<tenon_port> states() const { return list(tenon_model_state); }
   std::vector<tenon_property> metadata() const { return list(tenon_model_metadata); }
   size_t thread_count() const { return tenon_model_thread_count(get()); }
 
@@ -300,6 +301,22 @@ class Session {
     // A device may log until its last memory is released.
     const auto model = tensor->on_device != nullptr ? std::optional(model_) : std::nullopt;
     return {tensor, [model](tenon_tensor* taken) { tenon_tensor_destroy(taken); }};
+  }
+
+  /// The next run starts from zeros, and from an empty cache.
+  void reset_state() { check(tenon_session_reset_state(get())); }
+
+  /// Copies row-major elements to a state.
+  template <class T>
+  void set_state(const char* name, const T* data, Dims dims) {
+    check(tenon_session_set_state(get(), name, sdk::dtype_of<T>, dims.size(), dims.data(), data));
+  }
+
+  /// A view for tenon_tensor_read, valid until the state changes; null if it has no value yet.
+  const tenon_tensor* state(const char* name) {
+    const tenon_tensor* tensor = nullptr;
+    check(tenon_session_state(get(), name, &tensor));
+    return tensor;
   }
 
   void start_trace() { check(tenon_session_start_trace(get())); }

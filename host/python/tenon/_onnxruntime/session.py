@@ -201,6 +201,8 @@ class InferenceSession:
         self, providers: Providers | None, provider_options: Sequence[ProviderOptions] | None
     ) -> None:
         options: Options = {**model_options(self._settings), **self._options}
+        if options.get("carry"):
+            raise lacking("carry in an InferenceSession", "use tenon.Session, which holds a state")
         choice = choose(providers or (), provider_options, options)
         if choice.backends:
             options["backends"] = choice.backends + option_texts(

@@ -1,0 +1,1 @@
+"""Greedy decoding with a KV cache, beside ONNX Runtime and llama.cpp."""

@@ -1,0 +1,111 @@
+"""Times greedy decoding in interleaved turns, and compares the tokens."""
+
+import itertools
+import statistics
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ..timing import wait_until_idle
+from . import files, llama_cpp
+from .loops import Loop, OnnxRuntimeLoop, TenonLoop
+
+PROMPTS = (16, 900)
+STEPS = 64
+STEPS_IN_TURN = 8
+
+
+@dataclass
+class Pass:
+    """One runtime's way through a prompt and the steps after it."""
+
+    tokens: list[int] = field(default_factory=list)
+    prompt_seconds: float = 0
+    step_seconds: float = 0
+
+
+@dataclass
+class Decoding:
+    weights: str
+    threads: int
+    prompt: int
+    # By runtime.
+    tokens_per_second: dict[str, float]
+    prompt_milliseconds: dict[str, float]
+    # Before the first that is not ONNX Runtime's.
+    equal_tokens: int
+
+    def is_right(self) -> bool:
+        """With 4-bit weights each runtime rounds the activations in its own way."""
+        return self.weights != "fp32" or self.equal_tokens == STEPS
+
+
+def _race(loops: Mapping[str, Loop], prompt: Sequence[int]) -> dict[str, Pass]:
+    passes = {name: Pass() for name in loops}
+    for name, loop in loops.items():
+        wait_until_idle()
+        start = time.perf_counter()
+        passes[name].tokens.append(loop.start(prompt))
+        passes[name].prompt_seconds = time.perf_counter() - start
+    for _ in range(STEPS // STEPS_IN_TURN):
+        for name, loop in loops.items():
+            tokens = passes[name].tokens
+            wait_until_idle()
+            start = time.perf_counter()
+            for _ in range(STEPS_IN_TURN):
+                tokens.append(loop.advance(tokens[-1:]))
+            passes[name].step_seconds += time.perf_counter() - start
+    return passes
+
+
+def _equal_tokens(race: Mapping[str, Pass]) -> int:
+    ours, theirs = race["tenon"].tokens, race["onnxruntime"].tokens
+    return next((i for i in range(STEPS) if ours[i] != theirs[i]), STEPS)
+
+
+def measure(weights: str, threads: int, rounds: int) -> Iterator[Decoding]:
+    print(f"SmolLM2, {weights}, {threads} threads", file=sys.stderr)
+    model = files.onnx_file(weights)
+    loops = {"tenon": TenonLoop(model, threads), "onnxruntime": OnnxRuntimeLoop(model, threads)}
+    for loop in loops.values():
+        loop.advance([loop.start(files.prompt(4))])
+    apart = {}
+    if llama_cpp.is_installed():
+        apart["llama.cpp"] = llama_cpp.tokens_per_second(weights, threads, PROMPTS, STEPS)
+    for length in PROMPTS:
+        races = [_race(loops, files.prompt(length)) for _ in range(rounds)]
+        rates = {name: rate[length] for name, rate in apart.items()}
+        prompts = {}
+        for name in loops:
+            rates[name] = STEPS / statistics.median(race[name].step_seconds for race in races)
+            prompts[name] = statistics.median(race[name].prompt_seconds for race in races) * 1e3
+        yield Decoding(weights, threads, length, rates, prompts, min(map(_equal_tokens, races)))
+
+
+def report(rows: Sequence[Decoding]) -> str:
+    lines = [
+        "| Weights | Threads | Prompt | Tenon, tokens/s | ONNX Runtime | Ratio | llama.cpp "
+        f"| Equal tokens of {STEPS} | Tenon's prompt, ms | ONNX Runtime's |",
+        "| --- |" + " --: |" * 9,
+    ]
+    for row in rows:
+        ours, theirs = row.tokens_per_second["tenon"], row.tokens_per_second["onnxruntime"]
+        llama = row.tokens_per_second.get("llama.cpp")
+        cells = [
+            *(row.weights, row.threads, row.prompt),
+            *(f"{ours:.1f}", f"{theirs:.1f}", f"{ours / theirs:.2f}"),
+            "not installed" if llama is None else f"{llama:.1f}",
+            row.equal_tokens,
+            *(f"{milliseconds:.0f}" for milliseconds in row.prompt_milliseconds.values()),
+        ]
+        lines.append(f"| {' | '.join(map(str, cells))} |")
+    return "\n".join(lines)
+
+
+def compare_all(weights: Sequence[str], thread_counts: Sequence[int], rounds: int) -> bool:
+    """Prints the table, and returns whether the tokens were right."""
+    cases = itertools.product(weights, thread_counts)
+    rows = [row for case in cases for row in measure(*case, rounds)]
+    print(report(rows))
+    return all(row.is_right() for row in rows)

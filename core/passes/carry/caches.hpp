@@ -1,0 +1,13 @@
+// Recognises the carried states that are caches.
+#pragma once
+
+#include "core/graph/builder.hpp"
+
+namespace tenon::core {
+
+/// The graph's last `state_count` outputs feed its last inputs. Each such output that is its input
+/// with new entries comes to be made by an UpdateCache. With a `precision` of 16 bits, a cache that
+/// attention reads is given that dtype.
+void recognise_caches(Graph& graph, Workspace& workspace, size_t state_count, DType precision);
+
+}  // namespace tenon::core
