@@ -113,7 +113,10 @@ def _resize(mode) -> tuple[str, Case]:
     return "Resize", between_convolutions(middle, 16, scales=float32(1, 1, 2, 1.5))
 
 
-# The op that must run in channels-last, and its graph.
+# A `cuda.algorithm` that makes 16-bit convolutions channels-last, however small they are.
+TILING = "64x32/3/1"
+
+# The op that must then run in channels-last, and its graph.
 CHANNELS_LAST = {
     "max pool": _pool("MaxPool", kernel_shape=[3, 3], strides=[2, 2], pads=[1, 1, 1, 1]),
     "wide max pool": _pool("MaxPool", 24, kernel_shape=[5, 4], dilations=[1, 2], pads=[2, 0, 1, 3]),

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tenon
-from support.cuda_cases import CHANNELS_LAST, MOVES, POINTWISE
+from support.cuda_cases import CHANNELS_LAST, MOVES, POINTWISE, TILING
 from support.gpu import CUDA
 from support.graphs import assert_close, check, make_model, node, relative_error, run_reference
 from support.single_op import int64
@@ -43,21 +43,22 @@ def test_indices_of_64_bits(rng, name):
 def test_channels_last_needs_no_conversion(rng, name, precision, error):
     op, case = CHANNELS_LAST[name]
     source, inputs = case.make(rng, "float32")
-    model = tenon.Model(source, precision=precision, **CUDA.options())
+    options = CUDA.options(algorithm="library:0" if precision == "fp32" else TILING)
+    model = tenon.Model(source, precision=precision, **options)
     [result] = tenon.Session(model).run(inputs)
     assert relative_error(result, run_reference(source, inputs)[0]) < error
-    if precision != "fp32":
-        ops = [step.op for step in model.steps() if step.algorithm != "alias"]
-        between = ops[ops.index("Conv") : len(ops) - ops[::-1].index("Conv")]
-        assert op in between
-        assert "Raster" not in between
+    steps = [step for step in model.steps() if step.algorithm != "alias"]
+    first, last = (i for i, step in enumerate(steps) if step.op == "Conv")
+    between = {step.op: step.format for step in steps[first:last]}
+    assert between[op] == "channels-last"
+    assert "Raster" not in between
 
 
 @pytest.mark.parametrize("name", ["max pool", "global maximum"])
 def test_a_nan_wins_a_maximum(rng, name):
     source, inputs = CHANNELS_LAST[name][1].make(rng, "float16")
     inputs["x"][0, 3, 5, 6] = np.nan
-    check(source, inputs, run_reference(source, inputs), **CUDA.options())
+    check(source, inputs, run_reference(source, inputs), **CUDA.options(algorithm=TILING))
 
 
 def test_a_tensor_of_more_than_2_to_the_31_elements(rng):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support.cuda_cases import MOVES, POINTWISE
+from support.cuda_cases import CHANNELS_LAST, MOVES, POINTWISE, TILING
 from support.dense import DTYPES, Graph, conv, matmul, norm
 from support.graphs import node, random
 from support.node_cases import SAMPLE, named
@@ -45,6 +45,15 @@ def test_each_graph_gets_its_kernels(rng, tmp_path, name):
 def test_kernels_compile_with_indices_of_64_bits(rng, tmp_path, name):
     case = {**MOVES, **POINTWISE}[name]
     assert launches(case, rng, tmp_path, "--option", "cuda.indices=64") == case.launches
+
+
+@pytest.mark.parametrize(
+    ("name", "kernel"),
+    [("average", "pool_channels"), ("linear", "resize")],
+)
+def test_channels_last_kernels_compile(rng, tmp_path, name, kernel):
+    seen = launches(CHANNELS_LAST[name][1], rng, tmp_path, "--option", f"cuda.algorithm={TILING}")
+    assert seen[1:4] == ["tile_product", kernel, "tile_product"]
 
 
 @pytest.mark.parametrize("case", named(SAMPLE), ids=SAMPLE)
