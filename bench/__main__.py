@@ -13,6 +13,7 @@ from . import (
     capped,
     chart,
     lengths,
+    matrix_vector,
     memory,
     networks,
     peak,
@@ -39,11 +40,12 @@ TASKS = """tasks:
   avx2     only time Tenon capped to AVX2 beside Tenon at its best
   bf16     only time BERT-base in bf16, beside fp32 and OpenVINO
   decoding only time SmolLM2 token by token, beside ONNX Runtime and llama.cpp
+  weights  only time products with fp32, int8 and int4 weights, beside the read bandwidth
   startup  only time the start of ResNet-50 and BERT-base (or of --models), from a prepared file too
   zoo      only check Tenon against ONNX Runtime on BERT, GPT-2, ViT, Whisper, DETR, SSDLite, Piper
 """
 MEASUREMENTS = ("speed", "peak", "memory", "unseen", "lengths", "serving")
-LONE_TASKS = ("avx2", "bf16", "decoding", "startup", "zoo")
+LONE_TASKS = ("avx2", "bf16", "decoding", "startup", "weights", "zoo")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -149,6 +151,9 @@ def main() -> int:
 
         rounds = 1 if arguments.quick else min(arguments.rounds, 2)
         return int(not compare_all(arguments.weights, arguments.threads, rounds))
+    if tasks == {"weights"}:
+        print(matrix_vector.report(arguments.threads, 3 if arguments.quick else arguments.rounds))
+        return 0
     if tasks == {"startup"}:
         rounds = 3 if arguments.quick else arguments.rounds
         print(startup.report(arguments.models, arguments.threads, rounds))

@@ -122,15 +122,14 @@ HWY_INLINE void add_byte_products(Words codes, Integers elements, Integers& sums
   } else if constexpr (Vnni) {
     asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums.raw) : "x"(codes.raw), "x"(elements.raw));
   } else {
+    // With intrinsics for the addition, GCC moves the sums from register to register.
 #if HWY_TARGET == HWY_AVX3
-    sums.raw = _mm512_add_epi16(sums.raw, _mm512_maddubs_epi16(codes.raw, elements.raw));
+    asm("vpaddw %1, %0, %0" : "+v"(sums.raw) : "v"(_mm512_maddubs_epi16(codes.raw, elements.raw)));
 #elif HWY_TARGET == HWY_AVX2
-    sums.raw = _mm256_add_epi16(sums.raw, _mm256_maddubs_epi16(codes.raw, elements.raw));
+    asm("vpaddw %1, %0, %0" : "+x"(sums.raw) : "x"(_mm256_maddubs_epi16(codes.raw, elements.raw)));
 #else
     sums.raw = _mm_add_epi16(sums.raw, _mm_maddubs_epi16(codes.raw, elements.raw));
 #endif
-    // Or the compiler forms all the products first, and spills them.
-    asm("" : "+v"(sums.raw));
   }
 }
 
