@@ -41,7 +41,9 @@ Tier default_tier(const Registry& registry, const Log& log) {
 
 bool can_have_format(const ValuePtr& value, Format format) {
   if (format == TENON_FORMAT_PLAIN) return true;
-  return value && value->facts.ranked && (value->facts.rank() >= 2 || is_own_format(format));
+  if (!value || !value->facts.ranked) return false;
+  // A Raster converts to the other formats, and moves no narrow dtype.
+  return is_own_format(format) || (value->facts.rank() >= 2 && !sdk::is_narrow(value->dtype()));
 }
 
 Choice opening_terms(const Node& node, const Creator& creator, Format format) {

@@ -175,7 +175,7 @@ std::optional<Place> Planner::find_spent(const Items& inputs, std::span<const ui
   const Buffers& buffers = builder_.buffers();
   const auto is_like_output = [&](const Item& item) {
     return item.strides == nullptr && item.format == output.format && *item.dims == *output.dims &&
-           sdk::byte_size(item.dtype) == sdk::byte_size(output.dtype) &&
+           sdk::dtype_info(item.dtype).bits == sdk::dtype_info(output.dtype).bits &&
            (item.dtype == output.dtype || !is_own_format(item.format));
   };
   for (const Item& candidate : inputs) {

@@ -23,7 +23,7 @@ TensorLike = npt.ArrayLike | SupportsDLPack
 CPU, CUDA = 1, 2
 HOST = (CPU, 0)
 
-DTYPES: dict[int, np.dtype[Any]] = {
+COMPUTED_DTYPES: dict[int, np.dtype[Any]] = {
     1: np.dtype(np.float32),
     2: np.dtype(np.uint8),
     3: np.dtype(np.int8),
@@ -37,6 +37,9 @@ DTYPES: dict[int, np.dtype[Any]] = {
     12: np.dtype(np.uint32),
     13: np.dtype(np.uint64),
     16: np.dtype(ml_dtypes.bfloat16),
+}
+# These are only stored and converted.
+NARROW_DTYPES: dict[int, np.dtype[Any]] = {
     17: np.dtype(ml_dtypes.float8_e4m3fn),
     18: np.dtype(ml_dtypes.float8_e4m3fnuz),
     19: np.dtype(ml_dtypes.float8_e5m2),
@@ -48,6 +51,7 @@ DTYPES: dict[int, np.dtype[Any]] = {
     25: np.dtype(ml_dtypes.uint2),
     26: np.dtype(ml_dtypes.int2),
 }
+DTYPES = COMPUTED_DTYPES | NARROW_DTYPES
 DTYPE_CODES = {dtype: code for code, dtype in DTYPES.items()}
 # NumPy itself knows no dtype from bfloat16 on, so those elements cross as unsigned integers.
 _BFLOAT16 = DTYPE_CODES[np.dtype(ml_dtypes.bfloat16)]
@@ -111,7 +115,7 @@ class Tensor:
     def __dlpack__(self, *, copy: bool | None = None, **wishes: Any) -> Any:
         """The tensor is complete by now, so the consumer's stream has nothing to wait for."""
         buffer = self._buffer
-        if buffer.dtype > _BFLOAT16:
+        if buffer.dtype in NARROW_DTYPES:
             raise BufferError(f"Tenon does not share {self.dtype} by DLPack; use numpy()")
         if copy and buffer.device == HOST:
             buffer = borrow_array(read(buffer), "the copy")

@@ -8,7 +8,7 @@ import pytest
 import tenon
 from support.graphs import assert_close, make_model, node, random, run_onnxruntime
 from support.programs import DIGITS
-from tenon._tensors import DTYPES
+from tenon._tensors import COMPUTED_DTYPES
 
 X = np.array([[-1, 2, -3], [4, -5, 6]], np.float32)
 W = np.array([[1, 0], [2, 1], [0, 3]], np.float32)
@@ -28,7 +28,7 @@ def failure(call, *arguments) -> tenon.Error:
     return caught.value
 
 
-@pytest.mark.parametrize("dtype", DTYPES.values(), ids=str)
+@pytest.mark.parametrize("dtype", COMPUTED_DTYPES.values(), ids=str)
 @pytest.mark.parametrize("shape", [(), (0, 2), (2, 3)])
 def test_every_dtype_passes_through(dtype, shape, rng):
     inputs = {"x": random(rng, shape, dtype)}

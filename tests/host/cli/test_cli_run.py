@@ -9,7 +9,7 @@ from onnx import numpy_helper
 
 from support.graphs import assert_close, make_model, node, random
 from support.programs import DIGITS, cli, cli_error, write
-from tenon._tensors import DTYPES
+from tenon._tensors import COMPUTED_DTYPES
 
 X = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
 DIGITS_MODEL = DIGITS / "digits.onnx"
@@ -75,10 +75,24 @@ def test_a_missing_model_or_input_file_is_named(tmp_path):
     assert "absent.npy" in message and "No such file" in message
 
 
-@pytest.mark.parametrize("dtype", [each for each in DTYPES.values() if each.kind != "V"], ids=str)
+@pytest.mark.parametrize(
+    "dtype", [each for each in COMPUTED_DTYPES.values() if each.kind != "V"], ids=str
+)
 def test_npy_files_of_every_dtype_come_back(dtype, rng, tmp_path):
     array = random(rng, (3, 5), dtype)
     assert_close([echo(tmp_path, array, npy(array))[0]], [array], rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "array"),
+    [
+        (ml_dtypes.int4, np.int8([-8, 7, 1])),
+        (ml_dtypes.uint2, np.int8([3, 0, 1, 2, 3])),
+        (ml_dtypes.float8_e4m3fn, np.float32([448, -0.25])),
+    ],
+)
+def test_narrow_dtypes_cross_as_wider_npy_files(dtype, array, tmp_path):
+    assert_close([echo(tmp_path, array.astype(dtype), npy(array))[0]], [array], rtol=0, atol=0)
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from support.endless import COUNTER, trips
 from support.graphs import assert_close, make_model, node, random
 from support.probe import with_probe
 from support.programs import DIGITS
-from tenon._tensors import DTYPES
+from tenon._tensors import COMPUTED_DTYPES, NARROW_DTYPES
 
 CPU = "CPUExecutionProvider"
 PATH = DIGITS / "digits.onnx"
@@ -60,10 +60,17 @@ def test_one_program_runs_on_either_import(source, rng):
     assert facts == expected_facts
 
 
-@pytest.mark.parametrize("dtype", DTYPES.values(), ids=str)
+@pytest.mark.parametrize("dtype", COMPUTED_DTYPES.values(), ids=str)
 def test_type_strings(dtype):
     ours, theirs = both(make_model([node("Identity", "x")], {"x": X.astype(np.int8).astype(dtype)}))
     assert ports(ours) == ports(theirs)
+
+
+@pytest.mark.parametrize("code", NARROW_DTYPES)
+def test_type_strings_of_narrow_dtypes(code):
+    model = make_model([node("Identity", "x")], {"x": np.ones(3, NARROW_DTYPES[code])}, opset=25)
+    [port] = tenon.InferenceSession(model).get_inputs()
+    assert port.type == f"tensor({onnx.TensorProto.DataType.Name(code).lower()})"
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import pytest
 import tenon
 from support.graphs import assert_close, make_model, node, random
 from support.probe import with_probe
-from tenon._tensors import DTYPES
+from tenon._tensors import COMPUTED_DTYPES
 
 X = np.arange(-6, 6, dtype=np.float32).reshape(3, 4)
 NEG = make_model([node("Neg", "x")], {"x": X}, shapes={"x": [None, None]})
@@ -125,7 +125,7 @@ def test_an_input_may_have_any_strides(session, wrap, x):
     assert_close(session.run({"x": wrap(x)}), [-x])
 
 
-@pytest.mark.parametrize("dtype", DTYPES.values(), ids=str)
+@pytest.mark.parametrize("dtype", COMPUTED_DTYPES.values(), ids=str)
 @pytest.mark.parametrize("shape", [(), (0, 2), (2, 3)])
 def test_every_dtype_passes_by_dlpack(dtype, shape, rng):
     x = random(rng, shape, dtype)

@@ -4,7 +4,16 @@ from dataclasses import dataclass
 
 from .._model import Model, Port
 
-_ELEMENT_NAMES = {"float32": "float", "float64": "double"}
+_ELEMENT_NAMES = {
+    "float32": "float",
+    "float64": "double",
+    "float8_e4m3fn": "float8e4m3fn",
+    "float8_e4m3fnuz": "float8e4m3fnuz",
+    "float8_e5m2": "float8e5m2",
+    "float8_e5m2fnuz": "float8e5m2fnuz",
+    "float8_e8m0fnu": "float8e8m0",
+    "float4_e2m1fn": "float4e2m1",
+}
 # What ONNX Runtime gives for a model that states no version.
 _NO_VERSION = 2**63 - 1
 
