@@ -25,8 +25,9 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 
 find_program(TENON_CCACHE ccache)
 if(TENON_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  # With relative paths, other build folders and other clones share the objects.
-  set(launcher env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${TENON_CCACHE})
+  # With relative paths, other build folders and other clones share the objects. So does the
+  # wheel's build, although Python gives it a locale where the shell has none.
+  set(launcher env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_SLOPPINESS=locale ${TENON_CCACHE})
   set(CMAKE_C_COMPILER_LAUNCHER ${launcher})
   set(CMAKE_CXX_COMPILER_LAUNCHER ${launcher})
 endif()
