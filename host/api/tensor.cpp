@@ -83,13 +83,6 @@ void read(tenon_tensor raw, void* target, size_t size) {
   if (sdk::dtype_info(tensor.dtype()).bits < 8) {
     core::unsupported("a tensor of {} must be plain and dense", core::dtype_name(tensor.dtype()));
   }
-  if (sdk::dtype_info(raw.dtype).bits < 8) {
-    if (raw.format != TENON_FORMAT_PLAIN || !tensor.is_dense()) {
-      core::unsupported("a tensor of {} must be plain and dense", sdk::dtype_name(raw.dtype));
-    }
-    std::copy_n(tensor.bytes(), bytes, &api::required(static_cast<std::byte*>(target), "target"));
-    return;
-  }
   for (const core::Region& region : regions_to_plain(tensor)) {
     core::copy_region(region, sdk::byte_size(tensor.dtype()), tensor.bytes(), first);
   }
