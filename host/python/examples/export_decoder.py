@@ -21,7 +21,7 @@ TEXT_AXES = {
 }
 
 
-class Decoder(torch.nn.Module):
+class Decoder(torch.nn.Module):  # type: ignore[misc]
     """Takes and returns plain tensors. The logits are those of the last token."""
 
     def __init__(self, model: Any) -> None:
