@@ -10,7 +10,8 @@ namespace {
 Term real_keys(const Lowering& g, const Term& mask, const Term& q, const Term& key_count) {
   require_domain(mask.dtype(), Domain::integers, "the mask");
   const size_t rank = mask.facts().rank();
-  if (rank == 2) return g.unsqueeze(mask, {1, 2}) > 0;
+  // One column stands for all the keys. ONNX's Attention would take it for the first alone.
+  if (rank == 2) return g.unsqueeze(g.expand(mask, {1, key_count}), {1, 2}) > 0;
   if (rank == 3) return g.unsqueeze(mask, {1}) > 0;
   if (rank != 1) unsupported("a mask of rank {} is not supported", rank);
   // The end of each sequence and, if the list is twice as long as the batch, its start.

@@ -105,6 +105,12 @@ def test_attention(rng, mask):
     assert backends_of(steps, "ScaledAttention") == {"cpu"}
 
 
+@pytest.mark.parametrize("rows", [1, 2])
+def test_a_mask_of_one_column_hides_no_key(rng, rows):
+    inputs = arrays(rng, x=(2, 5, 6), weights=(6, 24), bias=(24,))
+    compare("Attention", inputs | {"mask": np.ones((rows, 1), np.int32)}, num_heads=2)
+
+
 def test_attention_with_a_past(rng):
     inputs = arrays(rng, x=(2, 3, 6), weights=(6, 24), bias=(24,), mask=None, past=(2, 2, 2, 4, 4))
     compare("Attention", inputs, "y present", num_heads=2, unidirectional=1)
