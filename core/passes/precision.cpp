@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <limits>
 #include <unordered_set>
 
 #include "core/graph/infer.hpp"
@@ -32,10 +33,48 @@ bool is_norm(const Node& node) {
   return is_one_of(node, {"LayerNormalization", "RMSNormalization"});
 }
 
+/// It has no sum to speed up, and it is how rotary embeddings make angles of positions, which need
+/// all their digits.
+bool is_outer_product(const Node& node) {
+  if (!node.is("MatMul")) return false;
+  const Shape& a = node.inputs[0]->facts.shape;
+  const Shape& b = node.inputs[1]->facts.shape;
+  return (!a.empty() && a.back() == 1) ||
+         (b.size() >= 2 && b.end()[node.attributes.flag("transpose_b") ? -1 : -2] == 1);
+}
+
+constexpr double largest_half = 65504;
+constexpr double moderate_size = 1024;
+
+struct SizeRange {
+  float smallest = std::numeric_limits<float>::infinity();
+  float largest = 0;
+};
+
+SizeRange sizes_in(const Tensor& constant) {
+  SizeRange range;
+  for (size_t i = 0, count = constant.count(); i < count; ++i) {
+    float element = 0;  // a mapped weight may not be aligned
+    std::memcpy(&element, constant.data() + i * sizeof element, sizeof element);
+    range.smallest = std::min(range.smallest, std::abs(element));
+    range.largest = std::max(range.largest, std::abs(element));
+  }
+  return range;
+}
+
+/// Far enough inside float16's range that one more operation will not leave it.
+bool is_moderate(const Tensor& constant) {
+  const double size = sizes_in(constant).largest;
+  return size <= moderate_size && (constant.count() != 1 || size == 0 || size >= 1 / moderate_size);
+}
+
 /// Its results are about as large as its operands.
 bool keeps_range(const Node& node) {
   if (node.is("Mul")) return node.inputs[0] != node.inputs[1];
-  if (node.is("Div")) return node.inputs[1]->constant() != nullptr;
+  if (node.is("Div")) {
+    const TensorPtr& divisor = node.inputs[1]->constant();
+    return divisor && sizes_in(*divisor).smallest >= 1 / moderate_size;
+  }
   if (is_one_of(node, {"Pool", "Reduce"})) {
     const std::string& kind = node.attributes.string("kind");
     return kind == "max" || kind == "min" || kind == "average" || kind == "mean";
@@ -43,24 +82,6 @@ bool keeps_range(const Node& node) {
   return node.op->regions ||
          is_one_of(node, {"Add", "Sub", "Relu", "LeakyRelu", "PRelu", "Clip", "Sigmoid", "Tanh",
                           "HardSigmoid", "HardSwish", "Swish", "Gelu", "Softmax", "Resize"});
-}
-
-constexpr double largest_half = 65504;
-
-double largest_size(const Tensor& constant) {
-  float largest = 0;
-  for (size_t i = 0, count = constant.count(); i < count; ++i) {
-    float element = 0;  // a mapped weight may not be aligned
-    std::memcpy(&element, constant.data() + i * sizeof element, sizeof element);
-    largest = std::max(largest, std::abs(element));
-  }
-  return largest;
-}
-
-/// Far enough inside float16's range that one more operation will not leave it.
-bool is_moderate(const Tensor& constant) {
-  const double size = largest_size(constant);
-  return size <= 1024 && (constant.count() != 1 || size == 0 || size >= 1.0 / 1024);
 }
 
 bool is_float_data(const Node& node, size_t input) {
@@ -101,7 +122,7 @@ class Narrower {
       if (ValuePtr narrow = narrow_origin(node.inputs[0])) node.inputs[0] = std::move(narrow);
     }
     if (node.outputs[0]->dtype() != TENON_FLOAT32) return std::nullopt;
-    if (logits_->contains(node.outputs[0])) return std::nullopt;
+    if (logits_->contains(node.outputs[0]) || is_outer_product(node)) return std::nullopt;
     const bool is_simple_norm = is_norm(node) && node.outputs.size() == 1;
     if (is_dense(node) ? fits_narrow(node)
                        : ((keeps_range(node) || is_simple_norm) && reads_narrow(node))) {
@@ -133,7 +154,7 @@ class Narrower {
       const ValuePtr& input = node.inputs[i];
       if (!is_float_data(node, i)) continue;
       const bool is_added = i == 2 && !is_attention(node);
-      if (input->constant() ? largest_size(*input->constant()) > largest_half
+      if (input->constant() ? sizes_in(*input->constant()).largest > largest_half
                             : is_added && !narrow_origin(input)) {
         return false;
       }
@@ -180,7 +201,8 @@ class Narrower {
 void allow_rounding(Graph& graph, DType dtype) {
   for (Node& node : graph.nodes) {
     for (Graph& body : node.bodies) allow_rounding(body, dtype);
-    if (is_one_of(node, {"Conv", "MatMul", "Gemm"}) && node.outputs[0]->dtype() == TENON_FLOAT32) {
+    if (is_one_of(node, {"Conv", "MatMul", "Gemm"}) && node.outputs[0]->dtype() == TENON_FLOAT32 &&
+        !is_outer_product(node)) {
       node.attributes.set({"round_to", dtype});
     }
   }

@@ -95,3 +95,25 @@ def test_a_moderate_token_for_each_item_leaves_the_others_narrow(rng, size, dtyp
     constants["ones"] = np.array([1, 1])
     model = make_model(nodes, inputs, constants=constants, shapes={"x": [None, 5, 8]})
     assert dtypes_of(model, "fp16", "Reduce") == [dtype]
+
+
+@pytest.mark.parametrize("precision", ["fp16", "bf16"])
+@pytest.mark.parametrize("positions_first", [False, True])
+def test_the_angles_of_a_rotary_embedding_keep_their_digits(precision, positions_first):
+    positions = np.arange(4001, 4009, dtype=np.float32)[None]
+    rates = np.geomspace(1, 1e-4, 16, dtype=np.float32)[:, None]
+    inputs = {"positions": positions.T.copy() if positions_first else positions}
+    product = node("MatMul", "positions rates" if positions_first else "rates positions", "angles")
+    constants = {"rates": rates.T if positions_first else rates}
+    model = make_model([product, node("Cos", "angles")], inputs, constants=constants)
+    check(model, inputs, run_reference(model, inputs), precision=precision)
+
+
+def test_one_small_divisor_among_many_keeps_a_quotient_wide(rng):
+    inputs = {"x": random(rng, (4, 8), np.int8).astype(np.float32)}
+    constants = {"w": np.ones((8, 2), np.float32), "deviations": np.float32([1, 1e-6])}
+    nodes = [node("MatMul", "x w", "p"), node("Relu", "p", "r"), node("Div", "r deviations")]
+    model = make_model(nodes, inputs, constants=constants)
+    [expected] = run_reference(model, inputs)
+    assert expected.max() > np.finfo(np.float16).max
+    check(model, inputs, [expected], precision="fp16")
