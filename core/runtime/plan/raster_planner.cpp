@@ -10,6 +10,7 @@
 #include "core/error.hpp"
 #include "core/raster/algebra.hpp"
 #include "core/raster/formats.hpp"
+#include "core/runtime/plan/border.hpp"
 #include "core/runtime/plan/raster_view.hpp"
 
 namespace tenon::core {
@@ -116,12 +117,15 @@ std::optional<Item> RasterPlanner::view(Slot slot) {
 void RasterPlanner::realise(Slot slot) {
   SlotState& state = builder_->state(slot);
   if (!state.deferred) return;
+  const uint8_t fill_byte = take_border(*builder_, state.deferred->regions, state.item);
   Deferred deferred = std::move(*state.deferred);
   const std::vector<Item> sources = list_sources(deferred.regions);
   Item target = state.item;
   std::optional<Copy> copy = map(sources, deferred.regions, target);
-  note(deferred, copy ? carry_out(*deferred.step, std::move(*copy), target)
-                      : go_through_plain(*deferred.step, sources, deferred.regions, target));
+  if (copy) copy->fill_byte = fill_byte;
+  note(deferred,
+       copy ? carry_out(*deferred.step, std::move(*copy), target)
+            : go_through_plain(*deferred.step, sources, deferred.regions, fill_byte, target));
   builder_->settle(slot, target.place);
 }
 
@@ -173,16 +177,17 @@ tenon_raster_way RasterPlanner::add_task(const Step& step, const Copy& copy, con
   std::vector<Layout> layouts;
   for (const Item& source : copy.sources) layouts.push_back(layout_of(source));
   const tenon_raster_way way = classify(copy.logical, copy.stored, layouts, layout_of(target));
-  builder_->add_task(step, copy.sources, {&target, 1}, RasterView(copy.stored, way, fill).get(), 0);
+  const RasterView raster(copy.stored, way, fill, copy.fill_byte);
+  builder_->add_task(step, copy.sources, {&target, 1}, raster.get(), 0);
   return way;
 }
 
 std::string_view RasterPlanner::go_through_plain(const Step& step, std::vector<Item> sources,
-                                                 Regions logical, Item& target) {
+                                                 Regions logical, uint8_t fill_byte, Item& target) {
   for (Item& source : sources) source = converted(step, source, TENON_FORMAT_PLAIN);
   Item plain = target;
   plain.format = TENON_FORMAT_PLAIN;
-  carry_out(step, {std::move(sources), logical, logical}, plain);
+  carry_out(step, {std::move(sources), logical, logical, fill_byte}, plain);
   target = converted(step, plain, target.format);
   return way_names[TENON_RASTER_GENERAL];
 }

@@ -32,6 +32,7 @@ class RasterPlanner {
     std::vector<Item> sources;
     Regions logical;
     Regions stored;
+    uint8_t fill_byte = 0;
   };
 
   /// The same elements, from slots that are not deferred.
@@ -44,7 +45,7 @@ class RasterPlanner {
   void nest_sources(Copy& copy, const Item& target);
   tenon_raster_way add_task(const Step& step, const Copy& copy, const Item& target, bool fill);
   std::string_view go_through_plain(const Step& step, std::vector<Item> sources, Regions logical,
-                                    Item& target);
+                                    uint8_t fill_byte, Item& target);
   Item converted(const Step& step, const Item& source, Format format);
   void note(const Deferred& deferred, std::string_view way);
 

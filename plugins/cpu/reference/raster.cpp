@@ -36,12 +36,13 @@ struct Raster {
 
   struct State {
     bool fill;
+    uint8_t fill_byte;
     std::vector<Region> regions;
   };
 
   static State resize(sdk::ResizeContext& context) {
     const tenon_raster& raster = context.raster();
-    State state{raster.fill != 0};
+    State state{raster.fill != 0, raster.fill_byte};
     for (const tenon_region& region : std::span(raster.regions, raster.region_count)) {
       state.regions.push_back({static_cast<size_t>(region.input),
                                region.source_offset,
@@ -55,7 +56,8 @@ struct Raster {
     const sdk::Tensor output = context.output(0);
     const auto size = static_cast<int64_t>(sdk::byte_size(output.dtype()));
     if (state.fill) {
-      std::memset(output.bytes(), 0, sdk::stored_count(output.dims(), output.format()) * size);
+      std::memset(output.bytes(), state.fill_byte,
+                  sdk::stored_count(output.dims(), output.format()) * size);
     }
     const auto copy_region = size == 1   ? copy<1>
                              : size == 2 ? copy<2>

@@ -167,7 +167,8 @@ class RegionGroup {
 struct Raster {
   struct State {
     std::vector<RegionGroup> groups;
-    size_t bytes_to_zero = 0;
+    size_t bytes_to_fill = 0;
+    uint8_t fill_byte = 0;
     size_t grain = 0;
   };
 
@@ -185,7 +186,8 @@ struct Raster {
     State state;
     if (raster.fill != 0) {
       const int64_t count = sdk::stored_count(output.dims(), output.format());
-      state.bytes_to_zero = static_cast<size_t>(count) * element_size;
+      state.bytes_to_fill = static_cast<size_t>(count) * element_size;
+      state.fill_byte = raster.fill_byte;
     }
     state.grain = common::grain_for(common::traffic_nanoseconds(static_cast<double>(element_size)));
     const tenon_region* end = raster.regions + raster.region_count;
@@ -201,9 +203,9 @@ struct Raster {
 
   static void run(sdk::RunContext& context, const State& state) {
     std::byte* output = context.output(0).bytes();
-    constexpr size_t zeroing_grain = common::grain_for(common::traffic_nanoseconds(0.5));
-    context.parallel_for(state.bytes_to_zero, zeroing_grain, [&](size_t begin, size_t end) {
-      std::memset(output + begin, 0, end - begin);
+    constexpr size_t filling_grain = common::grain_for(common::traffic_nanoseconds(0.5));
+    context.parallel_for(state.bytes_to_fill, filling_grain, [&](size_t begin, size_t end) {
+      std::memset(output + begin, state.fill_byte, end - begin);
     });
     if (state.groups.empty()) return;
     const auto total = static_cast<size_t>(state.groups.back().end());

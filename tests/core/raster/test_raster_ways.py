@@ -67,3 +67,24 @@ def test_the_ways_of_a_blocked_concat(rng, batch, channels, way):
     found = ways(nodes, {"x": random(rng, (batch, 32, 14, 14))}, constants, backends="bolt")
     assert found.pop("Concat") == way
     assert set(found.values()) == {"convert"}
+
+
+@pytest.mark.parametrize("backends", ["cpu", "reference"])
+@pytest.mark.parametrize(
+    ("border", "way"),
+    [(np.uint8(128), "fused"), (np.int64(-1), "fused"), (np.int32(128), "general")],
+    ids=repr,
+)
+def test_a_border_of_one_repeated_byte_is_a_filling(rng, border, way, backends):
+    """The Concat's two regions are alike, so the way shows whether the border has any."""
+    inputs = {name: random(rng, (4, 6), border.dtype) for name in "ab"}
+    nodes = [node("Concat", "a b", "joined", axis=1), node("Pad", "joined pads border")]
+    constants = {"pads": np.int64([1, 2, 0, 3]), "border": border}
+    assert ways(nodes, inputs, constants, backends=backends)["Pad"] == way
+
+
+@pytest.mark.parametrize(("inner", "outer"), [(7, 0), (0, 7), (7, 9), (7, 7)])
+def test_a_border_within_a_border_keeps_its_own_value(rng, inner, outer):
+    nodes = [node("Pad", "x pads inner", "once"), node("Pad", "once pads outer")]
+    constants = {"pads": np.int64([1, 2, 1, 1]), "inner": np.uint8(inner), "outer": np.uint8(outer)}
+    assert ways(nodes, {"x": random(rng, (4, 6), np.uint8)}, constants)

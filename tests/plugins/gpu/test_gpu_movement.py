@@ -1,5 +1,6 @@
 """The GPU kernels that move elements: Raster, the gathers and the scatters."""
 
+import numpy as np
 import pytest
 
 import tenon
@@ -24,6 +25,13 @@ def test_copies_in_words_of_every_width(gpu, rng, dtype):
 def test_pads_fill_or_take_many_regions(gpu, rng, mode):
     x = random(rng, (2, 5, 6, 7))
     gpu.check_single_op(SingleOp("Pad", x, int64(0, 1, 2, 3, 1, 2, 0, 1), mode=mode))
+
+
+@pytest.mark.parametrize("border", [np.uint8(131), np.int64(-1)], ids=repr)
+def test_a_border_of_one_repeated_byte(gpu, rng, border):
+    inputs = {"x": random(rng, (2, 5, 6), border.dtype)}
+    constants = {"pads": int64(0, 1, 2, 1, 2, 0), "border": border}
+    gpu.check("Raster", [node("Pad", "x pads border")], inputs, constants=constants)
 
 
 def test_more_inputs_than_one_launch_takes(gpu, rng):
