@@ -38,7 +38,7 @@ def test_ties_and_special_values(rng):
     x = np.float32([1 + 2**-8, 1 + 3 * 2**-8, np.inf, np.nan, 3.4e38]).reshape(5, 1)
     x.view(np.uint32)[3] = 0x7F800001
     with np.errstate(invalid="ignore", over="ignore"):
-        compare([node("MatMul", "x w")], x, np.float32([[1, -2]]))
+        compare([node("MatMul", "x w")], np.pad(x, [(0, 0), (0, 1)]), np.float32([[1, -2], [1, 1]]))
 
 
 @pytest.mark.parametrize(
