@@ -149,8 +149,7 @@ def main() -> int:
     if tasks == {"decoding"}:
         from .decoding.measure import compare_all
 
-        rounds = 1 if arguments.quick else min(arguments.rounds, 2)
-        return int(not compare_all(arguments.weights, arguments.threads, rounds))
+        return int(not compare_all(arguments.weights, arguments.threads))
     if tasks == {"weights"}:
         print(matrix_vector.report(arguments.threads, 3 if arguments.quick else arguments.rounds))
         return 0

@@ -1,8 +1,6 @@
 """Times greedy decoding in interleaved turns, and compares the tokens."""
 
 import itertools
-import statistics
-import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -64,8 +62,7 @@ def _equal_tokens(race: Mapping[str, Pass]) -> int:
     return next((i for i in range(STEPS) if ours[i] != theirs[i]), STEPS)
 
 
-def measure(weights: str, threads: int, rounds: int) -> Iterator[Decoding]:
-    print(f"SmolLM2, {weights}, {threads} threads", file=sys.stderr)
+def measure(weights: str, threads: int) -> Iterator[Decoding]:
     model = files.onnx_file(weights)
     loops = {"tenon": TenonLoop(model, threads), "onnxruntime": OnnxRuntimeLoop(model, threads)}
     for loop in loops.values():
@@ -74,38 +71,36 @@ def measure(weights: str, threads: int, rounds: int) -> Iterator[Decoding]:
     if llama_cpp.is_installed():
         apart["llama.cpp"] = llama_cpp.tokens_per_second(weights, threads, PROMPTS, STEPS)
     for length in PROMPTS:
-        races = [_race(loops, files.prompt(length)) for _ in range(rounds)]
-        rates = {name: rate[length] for name, rate in apart.items()}
-        prompts = {}
-        for name in loops:
-            rates[name] = STEPS / statistics.median(race[name].step_seconds for race in races)
-            prompts[name] = statistics.median(race[name].prompt_seconds for race in races) * 1e3
-        yield Decoding(weights, threads, length, rates, prompts, min(map(_equal_tokens, races)))
+        race = _race(loops, files.prompt(length))
+        rates = {name: STEPS / each.step_seconds for name, each in race.items()}
+        rates |= {name: rate[length] for name, rate in apart.items()}
+        prompts = {name: each.prompt_seconds * 1e3 for name, each in race.items()}
+        yield Decoding(weights, threads, length, rates, prompts, _equal_tokens(race))
 
 
-def report(rows: Sequence[Decoding]) -> str:
-    lines = [
-        "| Weights | Threads | Prompt | Tenon, tokens/s | ONNX Runtime | Ratio | llama.cpp "
-        f"| Equal tokens of {STEPS} | Tenon's prompt, ms | ONNX Runtime's |",
-        "| --- |" + " --: |" * 9,
+def _table_row(row: Decoding) -> str:
+    ours, theirs = row.tokens_per_second["tenon"], row.tokens_per_second["onnxruntime"]
+    llama = row.tokens_per_second.get("llama.cpp")
+    cells = [
+        *(row.weights, row.threads, row.prompt),
+        *(f"{ours:.1f}", f"{theirs:.1f}", f"{ours / theirs:.2f}"),
+        "not installed" if llama is None else f"{llama:.1f}",
+        row.equal_tokens,
+        *(f"{milliseconds:.0f}" for milliseconds in row.prompt_milliseconds.values()),
     ]
-    for row in rows:
-        ours, theirs = row.tokens_per_second["tenon"], row.tokens_per_second["onnxruntime"]
-        llama = row.tokens_per_second.get("llama.cpp")
-        cells = [
-            *(row.weights, row.threads, row.prompt),
-            *(f"{ours:.1f}", f"{theirs:.1f}", f"{ours / theirs:.2f}"),
-            "not installed" if llama is None else f"{llama:.1f}",
-            row.equal_tokens,
-            *(f"{milliseconds:.0f}" for milliseconds in row.prompt_milliseconds.values()),
-        ]
-        lines.append(f"| {' | '.join(map(str, cells))} |")
-    return "\n".join(lines)
+    return f"| {' | '.join(map(str, cells))} |"
 
 
-def compare_all(weights: Sequence[str], thread_counts: Sequence[int], rounds: int) -> bool:
-    """Prints the table, and returns whether the tokens were right."""
-    cases = itertools.product(weights, thread_counts)
-    rows = [row for case in cases for row in measure(*case, rounds)]
-    print(report(rows))
-    return all(row.is_right() for row in rows)
+def compare_all(weights: Sequence[str], thread_counts: Sequence[int]) -> bool:
+    """Prints a table row by row, and returns whether the tokens were right."""
+    print(
+        "| Weights | Threads | Prompt | Tenon, tokens/s | ONNX Runtime | Ratio | llama.cpp "
+        f"| Equal tokens of {STEPS} | Tenon's prompt, ms | ONNX Runtime's |"
+    )
+    print("| --- |" + " --: |" * 9)
+    all_right = True
+    for kind, threads in itertools.product(weights, thread_counts):
+        for row in measure(kind, threads):
+            print(_table_row(row), flush=True)
+            all_right = all_right and row.is_right()
+    return all_right

@@ -115,6 +115,19 @@ def test_a_device_replays_the_steps_that_a_growing_cache_leaves_alone(rng):
     assert trace == ["upload", "replay", "replay", "download", "finish"]
 
 
+def test_a_long_sequence_leaves_the_model_s_other_plans_in_its_cache(rng):
+    """A plan is recorded only when it is used again."""
+    trace = []
+    options = with_probe("recorder", log=lambda _, text: trace.append(text.split()[-1]))
+    session = session_of(appender(), **options)
+    for count in (3, *[1] * 40):
+        session.run({"x": random(rng, (2, count, 4))})
+    session.reset_state()
+    trace.clear()
+    session.run({"x": random(rng, (2, 3, 4))})
+    assert "record" in trace
+
+
 @pytest.mark.parametrize("mode", ["linear", "circular"])
 def test_a_scatter_updates_its_cache_in_place(rng, place, mode):
     model = scatterer(mode)

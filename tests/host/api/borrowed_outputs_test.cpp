@@ -82,6 +82,26 @@ TEST_CASE("an output can be bound as the next input without a copy") {
   feed_back_and_check(session_after_one_run(on_a_device()));
 }
 
+TEST_CASE("a session carries an output to an input, until it is reset") {
+  const std::string bytes = transposing_model();
+  tenon::Options options = on_a_device();
+  options.set("carry", "y=x");
+  tenon::Session session(tenon::Model(std::as_bytes(std::span(bytes)), options));
+  REQUIRE(session.model().states().size() == 1);
+  const auto state_after_a_run = [&] {
+    session.run();
+    std::vector<float> state(4);
+    tenon::check(tenon_tensor_read(session.state("x"), state.data(), 4 * sizeof(float)));
+    return state;
+  };
+  session.set_state("x", matrix.data(), std::vector<int64_t>{2, 2});
+  CHECK(state_after_a_run() == transposed);
+  CHECK(state_after_a_run() == matrix);
+  session.reset_state();
+  CHECK(session.state("x") == nullptr);
+  CHECK(state_after_a_run() == std::vector<float>(4));
+}
+
 TEST_CASE("a device checks the memory that the application binds") {
   tenon::Session session = session_after_one_run(on_a_device());
   tenon_tensor shifted = *tenon_session_output(session.get(), 0);

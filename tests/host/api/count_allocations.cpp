@@ -2,6 +2,7 @@
 //
 // Runs a model once for each SIZE, which stands in for every open dimension, and prints how many
 // allocations each run makes on any thread. It counts them by replacing malloc and its relatives.
+// The environment variable CARRY, if it is set, is the option of that name.
 #include <malloc.h>
 #include <tenon/tenon.hpp>
 
@@ -85,7 +86,10 @@ size_t allocations_in_run(tenon::Session& session, int64_t size) {
 int main(int argc, char** argv) {
   const std::vector<std::string> words(argv + 1, argv + argc);
   try {
-    tenon::Session session(tenon::Model(words.at(0), tenon::Options().set("threads", words.at(1))));
+    tenon::Options options;
+    options.set("threads", words.at(1));
+    if (const char* carry = std::getenv("CARRY")) options.set("carry", carry);
+    tenon::Session session(tenon::Model(words.at(0), options));
     for (const std::string& size : std::span(words).subspan(2)) {
       std::printf("%zu\n", allocations_in_run(session, std::stoll(size)));
     }

@@ -90,3 +90,14 @@ def test_seen_shapes_allocate_nothing(make, threads, rng, tmp_path):
     first, again, other, *later = map(int, printed.split())
     assert first > 0 and other > 0, "a new shape makes a plan, which the counter must see"
     assert (again, *later) == (0, 0, 0, 0)
+
+
+@pytest.mark.skipif(not COUNTER.exists(), reason="needs TENON_BUILD_TESTS and no sanitiser")
+def test_a_state_of_one_shape_is_carried_without_allocating(tmp_path, monkeypatch):
+    monkeypatch.setenv("CARRY", "auto")
+    inputs = dict.fromkeys(["x", "h0"], np.zeros(4, np.float32))
+    nodes = [node("Add", "x h0", "hn"), node("Tanh", "hn")]
+    model = write(tmp_path / "model.onnx", make_model(nodes, inputs, "y hn"))
+    first, *later = map(int, cli(model, 1, 4, 4, 4, 4, program=COUNTER).stdout.split())
+    assert first > 0
+    assert later == [0, 0, 0]

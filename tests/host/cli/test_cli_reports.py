@@ -76,6 +76,17 @@ def test_bench_gives_its_figures():
     assert min(figures["load_ms"], figures["first_run_ms"], figures["peak_rss_mb"]) > 0
 
 
+def test_bench_carries_a_state_from_run_to_run(tmp_path):
+    inputs = dict.fromkeys(["x", "past"], np.zeros(3, np.float32))
+    nodes = [node("Concat", "past x", "present", axis=0), node("Neg", "present")]
+    model = write(
+        tmp_path / "m.onnx", make_model(nodes, inputs, "y present", shapes={"past": ["n"]})
+    )
+    result = cli("bench", model, "--carry", "auto", "--runs", 3, "--profile")
+    assert "cache" in result.stdout
+    assert 'input "past"' not in result.stderr
+
+
 def test_the_profile_gives_time_share_and_rate_for_each_step():
     profile = cli_json("bench", MODEL, "--runs", 3, "--profile")["profile"]
     assert sum(step["share"] for step in profile) == pytest.approx(1)
