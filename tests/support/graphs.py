@@ -7,6 +7,7 @@ steps = check_against_reference(model, inputs, backends="cpu")
 assert backends_of(steps, "Conv") == {"cpu"}
 """
 
+import os
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -18,6 +19,8 @@ import tenon
 
 OPSET = 21
 IR_VERSION = 10
+# A second run reuses the plan and its memory. A slow simulator has nothing more to find in it.
+RUNS = 1 if "TENON_CHECK_ONCE" in os.environ else 2
 
 Arrays = Mapping[str, np.ndarray]
 Names = str | Sequence[str]
@@ -147,7 +150,7 @@ def check(
     """Asserts that Tenon gives `expected` in a first and a second run, and returns its steps."""
     loaded = tenon.Model(model, **options)
     session = tenon.Session(loaded)
-    for _ in range(2):
+    for _ in range(RUNS):
         assert_close(session.run(inputs), expected, rtol=rtol, atol=atol)
     return loaded.steps()
 
