@@ -2,6 +2,7 @@
 #include <tenon/plugin.hpp>
 
 #include "bolt/blocks.hpp"
+#include "bolt/integer/kernels.hpp"
 #include "bolt/kernels/kernels.hpp"
 #include "common/expression/elementwise.hpp"
 #include "common/isa.hpp"
@@ -14,6 +15,9 @@ TENON_PLUGIN("bolt", TENON_VERSION, plugin) {
   bolt::add_reduce_kernel(backend);
   bolt::add_resize_kernel(backend);
   bolt::add_shuffle_kernel(backend);
+  bolt::add_integer_conv_kernels(backend);
+  bolt::add_resampling_kernels(backend);
+  bolt::add_integer_pointwise_kernels(backend);
   backend.add_kernel<common::ElementwiseKernel>("Elementwise", TENON_FLOAT32,
                                                 bolt::blocked_format());
 }

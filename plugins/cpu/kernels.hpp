@@ -1,4 +1,4 @@
-// The cpu plugin's three lists of kernels.
+// The cpu plugin's lists of kernels.
 #pragma once
 
 #include <tenon/sdk/backend.hpp>
@@ -9,6 +9,8 @@ namespace tenon::cpu {
 void add_dense_kernels(sdk::Backend& backend);
 /// Those bound by memory.
 void add_vector_kernels(sdk::Backend& backend);
+/// Those for 8-bit integers.
+void add_integer_kernels(sdk::Backend& backend);
 
 }  // namespace tenon::cpu
 

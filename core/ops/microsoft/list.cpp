@@ -7,6 +7,7 @@ namespace tenon::core {
 
 void add_microsoft_ops(Ops& ops) {
   add_fused_layer_ops(ops);
+  add_linear_quantised_ops(ops);
   add_multi_head_ops(ops);
   add_group_query_ops(ops);
   add_block_quantised_ops(ops);

@@ -8,6 +8,7 @@ namespace tenon::core {
 void add_microsoft_ops(Ops& ops);
 
 void add_fused_layer_ops(Ops& ops);
+void add_linear_quantised_ops(Ops& ops);
 void add_multi_head_ops(Ops& ops);
 void add_group_query_ops(Ops& ops);
 void add_block_quantised_ops(Ops& ops);

@@ -1,13 +1,14 @@
 // Merges the products that make attention's queries, keys and values from one input.
 //
-// The input is then read and packed once, and a GPU has one launch in place of three. The parts of
-// the result are only split into heads, so they are read where they lie.
+// The input is then read and packed, or rounded, once, and a GPU has one launch in place of three.
+// The parts of the result are only split into heads, so they are read where they lie.
 #include <algorithm>
 #include <map>
+#include <tuple>
 
 #include "core/ops/op.hpp"
 #include "core/passes/constants.hpp"
-#include "core/passes/rules.hpp"
+#include "core/passes/quantised/rules.hpp"
 
 namespace tenon::core {
 namespace {
@@ -16,16 +17,18 @@ namespace {
 struct Projection {
   int64_t width() const { return weight->facts.shape[is_transposed ? 0 : 1].value(); }
 
+  ValuePtr input;
   ValuePtr weight;
   bool is_transposed;
   ValuePtr bias;    // may be null
   ValuePtr factor;  // may be null
   ValuePtr result;
+  /// That of the weight, in a Linear that rounds its input as a whole.
+  std::optional<Quantisation> quantisation;
 };
 
 /// The projections of one input.
 struct Family {
-  ValuePtr input;
   std::vector<Projection> members;
   Values parts;  // of the merged result, once it is made
 };
@@ -62,20 +65,65 @@ ValuePtr follow(const Readers& readers, ValuePtr& result, std::string_view op, c
   return other;
 }
 
+bool is_split_into_heads(const Readers& readers, const ValuePtr& result) {
+  const Node* split = only_reader(readers, result, "Reshape");
+  return split != nullptr && split->outputs[0]->facts.shape.size() > result->facts.rank();
+}
+
+/// The Linear, if that is all that reads a DequantizeLinear of weights.
+std::optional<Projection> as_rounded_projection(const Node& node, const Readers& readers) {
+  const Node* linear = only_reader(readers, node.outputs[0], "Linear");
+  if (linear == nullptr || linear->attributes.string("rounding") != "tensor" ||
+      linear->attributes.flag("transpose_b") || linear->inputs[1] != node.outputs[0] ||
+      linear->inputs[0]->facts.shape.size() < 2 || !node.inputs[0]->constant() ||
+      (linear->input(2) && !linear->inputs[2]->constant()) ||
+      !is_split_into_heads(readers, linear->outputs[0])) {
+    return std::nullopt;
+  }
+  const std::optional<Quantisation> quantisation = Quantisation::of(node);
+  if (!quantisation || sdk::is_narrow(quantisation->dtype) ||
+      !(quantisation->is_per_tensor() ||
+        (quantisation->axis == 1 && quantisation->block_size == 0))) {
+    return std::nullopt;
+  }
+  return Projection{linear->inputs[0],  node.inputs[0], false, linear->input(2), {},
+                    linear->outputs[0], quantisation};
+}
+
+/// A constant of one number or of `width`, as a list of `width`; zeros for a null.
+ValuePtr for_each_column(Rewriter& rewriter, const ValuePtr& numbers, DType dtype, int64_t width) {
+  const ValuePtr list = rewriter.add(
+      "Reshape", {numbers ? numbers : Builder::scalar(dtype, 0), Builder::integers({-1})});
+  return rewriter.add("Expand", {list, Builder::integers({width})});
+}
+
+Quantisation join_quantisations(Rewriter& rewriter, const std::vector<Projection>& members) {
+  const DType dtype = members[0].weight->dtype();
+  Values scales;
+  Values zero_points;
+  for (const Projection& member : members) {
+    const Quantisation own = member.quantisation.value_or(Quantisation());
+    scales.push_back(for_each_column(rewriter, own.scales, TENON_FLOAT32, member.width()));
+    zero_points.push_back(for_each_column(rewriter, own.zero_points, dtype, member.width()));
+  }
+  return {dtype, rewriter.add("Concat", scales, {{"axis", 0}}),
+          rewriter.add("Concat", zero_points, {{"axis", 0}}), 1};
+}
+
 std::optional<Projection> as_projection(const Node& node, const Readers& readers) {
+  if (node.is("DequantizeLinear")) return as_rounded_projection(node, readers);
   if (!node.is("MatMul") || node.inputs[0]->facts.shape.size() < 2) return std::nullopt;
   const ValuePtr& weight = node.inputs[1];
   if (!weight->constant() || weight->facts.rank() != 2 || !sdk::is_float(weight->dtype())) {
     return std::nullopt;
   }
-  Projection projection{weight, node.attributes.flag("transpose_b"), {}, {}, node.outputs[0]};
+  Projection projection{node.inputs[0], weight, node.attributes.flag("transpose_b"), {}, {},
+                        node.outputs[0]};
   projection.bias = follow(readers, projection.result, "Add", {projection.width()});
   if (weight->dtype() == TENON_FLOAT32) {
     projection.factor = follow(readers, projection.result, "Mul", {});
   }
-  const Node* split = only_reader(readers, projection.result, "Reshape");
-  const size_t rank = projection.result->facts.rank();
-  if (split == nullptr || split->outputs[0]->facts.shape.size() <= rank) return std::nullopt;
+  if (!is_split_into_heads(readers, projection.result)) return std::nullopt;
   if (projection.factor && !is_finite_constant(projection.factor)) return std::nullopt;
   return projection;
 }
@@ -101,12 +149,12 @@ class ProjectionMerger {
 
   void survey(const Graph& graph) {
     const Readers readers = find_readers(graph);
-    std::map<std::pair<const Value*, bool>, Family> families;
+    std::map<std::tuple<const Value*, bool, DType>, Family> families;
     for (const Node& node : graph.nodes) {
       for (const Graph& body : node.bodies) survey(body);
       if (std::optional<Projection> projection = as_projection(node, readers)) {
-        Family& family = families[{node.inputs[0].get(), projection->is_transposed}];
-        family.input = node.inputs[0];
+        Family& family = families[{projection->input.get(), projection->is_transposed,
+                                   projection->weight->dtype()}];
         family.members.push_back(std::move(*projection));
       }
     }
@@ -128,13 +176,27 @@ class ProjectionMerger {
         return member.factor ? rewriter.add("Mul", {value, member.factor}) : value;
       };
       const TensorPtr zeros =
-          Tensor::of_reals(member.weight->dtype(), {member.width()}, std::array{0.0});
+          Tensor::of_reals(member.result->dtype(), {member.width()}, std::array{0.0});
       weights.push_back(scaled(member.weight));
       biases.push_back(member.bias ? scaled(member.bias) : make_constant(zeros));
       has_bias = has_bias || member.bias;
     }
     return {rewriter.add("Concat", weights, {{"axis", members[0].is_transposed ? 0 : 1}}),
             has_bias ? rewriter.add("Concat", biases, {{"axis", 0}}) : nullptr};
+  }
+
+  static ValuePtr add_product(Rewriter& rewriter, const std::vector<Projection>& members,
+                              const Merged& merged) {
+    const Projection& first = members[0];
+    if (first.quantisation) {
+      const ValuePtr weight =
+          join_quantisations(rewriter, members).add_dequantise(rewriter, merged.weight);
+      return rewriter.add("Linear", {first.input, weight, merged.bias}, {{"rounding", "tensor"}});
+    }
+    const ValuePtr product = rewriter.add("MatMul", {first.input, merged.weight},
+                                          {{"transpose_b", first.is_transposed}});
+    rewriter.set_origin(first.result->name, "Add");
+    return merged.bias ? rewriter.add("Add", {product, merged.bias}) : product;
   }
 
   void merge(Rewriter& rewriter, Family& family) {
@@ -147,12 +209,7 @@ class ProjectionMerger {
     rewriter.set_origin(family.members[0].result->name, "MatMul");
     Merged& merged = merged_[sources];
     if (!merged.weight || !merged.weight->constant()) merged = join(rewriter, family.members);
-    ValuePtr result = rewriter.add("MatMul", {family.input, merged.weight},
-                                   {{"transpose_b", family.members[0].is_transposed}});
-    if (merged.bias) {
-      rewriter.set_origin(family.members[0].result->name, "Add");
-      result = rewriter.add("Add", {result, merged.bias});
-    }
+    const ValuePtr result = add_product(rewriter, family.members, merged);
     rewriter.set_origin(family.members[0].result->name, "Split");
     family.parts = rewriter.add_many("Split", {result, Builder::integers(widths)}, {{"axis", -1}},
                                      widths.size());

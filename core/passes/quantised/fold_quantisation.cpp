@@ -42,11 +42,13 @@ bool dequantises_weights(const Node& node) {
 
 void fold_quantisation(Graph& graph, Workspace& workspace) {
   if (!mentions_quantisation(graph)) return;
-  for (const auto rule :
-       {spell_out_integer_op, recognise_dynamic_product, move_integers, gather_before_dequantising,
-        quantise_earlier, recognise_linear, absorb_quantise, absorb_dequantised_weight}) {
+  for (const auto rule : {spell_out_integer_op, recognise_dynamic_product, move_integers,
+                          gather_before_dequantising, quantise_earlier, recognise_linear}) {
     Rewriter::apply(graph, workspace, rule);
   }
+  Rewriter::apply(graph, workspace, merge_projections(graph));
+  Rewriter::apply(graph, workspace, absorb_quantise);
+  Rewriter::apply(graph, workspace, absorb_dequantised_weight);
   // From here on, and so also when the scheduler lowers a quantised node that nobody takes.
   workspace.keeps_quantised_weights = false;
   Rewriter::apply(graph, workspace, fold_remaining_weights);

@@ -39,6 +39,18 @@ bool quantise_border(Node& pad, const Quantisation& quantisation) {
   return true;
 }
 
+/// Dequantising keeps order. Along other axes than these, a search of floats is the faster.
+void search_integers(Rewriter& rewriter, Node& search) {
+  const std::optional<Quantised> source = before_dequantising(rewriter, search.inputs[0]);
+  if (!source || !suits_moves(source->quantisation) || !source->integers->facts.ranked) return;
+  const Shape& shape = source->integers->facts.shape;
+  const size_t axis = normalise_axis(search.attributes.integer("axis"), shape.size());
+  if (sdk::byte_size(source->quantisation.dtype) == 1 && shape[axis].known() &&
+      (axis == 1 || axis + 1 == shape.size())) {
+    search.inputs[0] = source->integers;
+  }
+}
+
 /// The bounds of a Relu, or of a Clip that has them as constants.
 std::optional<std::pair<double, double>> clamp_bounds(const Node& node) {
   constexpr double infinity = std::numeric_limits<double>::infinity();
@@ -70,8 +82,8 @@ class EarlyQuantiser {
     }
     if (const auto bounds = clamp_bounds(*found)) return clamped(Node(*found), *bounds, depth);
     const bool keeps_count = found->is("Concat") || found->is("Transpose") ||
-                             found->is("Reshape") || found->is("Flatten") ||
-                             found->is("Squeeze") || found->is("Unsqueeze");
+                             found->is("Reshape") || found->is("Flatten") || found->is("Squeeze") ||
+                             found->is("Unsqueeze");
     return keeps_count ? moved(*found, depth) : nullptr;
   }
 
@@ -115,6 +127,7 @@ Replacement move_integers(Rewriter& rewriter, Node& node) {
     if (source != nullptr) node.inputs[0] = source->inputs[0];
     return std::nullopt;
   }
+  if (node.is("ArgReduce")) search_integers(rewriter, node);
   if (!only_selects(node)) return std::nullopt;
   const std::optional<Quantised> first = before_dequantising(rewriter, node.input(0));
   if (!first || !suits_moves(first->quantisation)) return std::nullopt;

@@ -8,7 +8,7 @@
 namespace tenon::bolt {
 
 struct BlendTap {
-  /// In floats.
+  /// In elements.
   int64_t offset;
   float weight;
 };

@@ -24,7 +24,7 @@ void ElementwiseKernel::accept(const sdk::Node& node, sdk::Offer& offer) {
   const std::string refusal = expression_refusal(node.expression());
   if (!refusal.empty()) return offer.decline(refusal);
   const sdk::Operand output = node.output(0);
-  const bool is_blocked = TENON_FORMAT_LANES(offer.format()) != 0;
+  const bool is_blocked = offer.format() != TENON_FORMAT_PLAIN;
   if (is_blocked && output.rank() < 2) return offer.decline("the output has no channel axis");
   const double count = hint_count(output, offer.format());
   double bytes = hint_bytes(output, offer.format());

@@ -1,4 +1,4 @@
-// The Elementwise kernel, for any dtype, in plain format or in channel blocks.
+// The Elementwise kernel, for any dtype, in plain or channels-last format or in channel blocks.
 #pragma once
 
 #include <tenon/sdk/context.hpp>

@@ -18,7 +18,7 @@ class Epilogue {
  public:
   Epilogue() = default;
 
-  /// For a result of these dimensions, plain or blocked. The inputs that `expression` reads are
+  /// For a result of these dimensions and this format. The inputs that `expression` reads are
   /// plain or in that format, and broadcast to it. `expression` may be empty.
   Epilogue(sdk::Expression expression, const sdk::Operands& operands, sdk::Dims dims,
            tenon_format format) {

@@ -24,7 +24,7 @@ struct Piece {
 class Evaluator {
  public:
   Evaluator() = default;
-  /// `dims` and `format` are the output's, plain or blocked. Inputs are plain or in that format.
+  /// `dims` and `format` are the output's. Inputs are plain or in that format.
   Evaluator(const Program& program, const sdk::Operands& operands, sdk::Dims dims,
             tenon_format format);
 

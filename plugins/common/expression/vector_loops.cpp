@@ -2,6 +2,7 @@
 #include <tenon/sdk/dtype.hpp>
 
 #include <cmath>
+#include <limits>
 #include <type_traits>
 #include <utility>
 
@@ -96,6 +97,8 @@ template <class V> V subtract(V a, V b) { return hn::Sub(a, b); }
 template <class V> Integers equal(V a, V b) { return as_bool(hn::Eq(a, b)); }
 template <class V> Integers less(V a, V b) { return as_bool(hn::Lt(a, b)); }
 Integers less_equal(Floats a, Floats b) { return as_bool(hn::Le(a, b)); }
+Integers lesser(Integers a, Integers b) { return hn::Min(a, b); }
+Integers greater(Integers a, Integers b) { return hn::Max(a, b); }
 Integers both(Integers a, Integers b) { return hn::And(a, b); }
 Integers either(Integers a, Integers b) { return hn::Or(a, b); }
 Integers negate_bool(Integers x) { return hn::Xor(x, hn::Set(di, 1)); }
@@ -124,6 +127,14 @@ Floats round_to_even(Floats x) {
 
 Floats sign(Floats x) {
   return hn::IfThenElse(hn::Gt(hn::Abs(x), hn::Zero(df)), hn::CopySign(hn::Set(df, 1.0F), x), x);
+}
+
+/// The cast to an integer type of 16 bits or fewer.
+template <class Narrow>
+Integers saturate(Floats x) {
+  const Floats low = hn::Set(df, std::numeric_limits<Narrow>::min());
+  const Floats high = hn::Set(df, std::numeric_limits<Narrow>::max());
+  return hn::ConvertTo(di, hn::Min(hn::Max(hn::IfThenZeroElse(hn::IsNaN(x), x), low), high));
 }
 
 Integers select(Integers test, Integers a, Integers b) {
@@ -249,6 +260,8 @@ Loop find_int32_loop(tenon_opcode opcode) {
     case logical_not: return loop<negate_bool, int32_t>;
     case TENON_OP_ADD: return binary<add<Integers>, int32_t>;
     case TENON_OP_SUB: return binary<subtract<Integers>, int32_t>;
+    case TENON_OP_MIN: return binary<lesser, int32_t>;
+    case TENON_OP_MAX: return binary<greater, int32_t>;
     case TENON_OP_AND: return binary<both, int32_t>;
     case TENON_OP_OR: return binary<either, int32_t>;
     case TENON_OP_EQUAL: return binary<equal<Integers>, int32_t>;
@@ -292,6 +305,9 @@ Loop find_narrowing_loop(tenon_dtype dtype) {
 Loop find_casting_loop(Carrier from, tenon_dtype to) {
   if (from == Carrier::float32 && to == TENON_BOOL) return unary<is_nonzero<Floats>>;
   if (from == Carrier::int32 && to == TENON_BOOL) return loop<is_nonzero<Integers>, int32_t>;
+  if (from == Carrier::float32 && to == TENON_UINT8) return unary<saturate<uint8_t>>;
+  if (from == Carrier::float32 && to == TENON_INT8) return unary<saturate<int8_t>>;
+  if (from == Carrier::float32 && to == TENON_INT16) return unary<saturate<int16_t>>;
   return from == Carrier::int32 && sdk::is_float(to) ? loop<to_float, int32_t> : nullptr;
 }
 

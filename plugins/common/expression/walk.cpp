@@ -27,12 +27,13 @@ Walk::Walk(const sdk::Tensor& input, sdk::Dims dims, tenon_format format)
     : element_size_(static_cast<int64_t>(sdk::byte_size(input.dtype()))) {
   const bool is_plain = input.format() == TENON_FORMAT_PLAIN;
   const int64_t lanes = TENON_FORMAT_LANES(format);
-  if (!is_plain && (lanes == 0 || input.format() != format || input.rank() != dims.size())) {
+  if (!is_plain && (input.format() != format || input.rank() != dims.size())) {
     sdk::fail(TENON_ERROR_UNSUPPORTED,
-              "an input of the expression is neither plain nor in the output's channel blocks");
+              "an input of the expression is neither plain nor in the output's format");
   }
-  if (lanes != 0) {
-    add_blocked_axes(input, dims, lanes);
+  // With the channels last, they are all one block.
+  if (format != TENON_FORMAT_PLAIN) {
+    add_blocked_axes(input, dims, lanes != 0 ? lanes : dims[1]);
   } else {
     const sdk::PerAxis strides = sdk::broadcast_strides(input, dims.size());
     for (size_t axis = dims.size(); axis-- > 0;) add_outer_axis(dims[axis], strides[axis]);
@@ -58,7 +59,7 @@ void Walk::add_blocked_axes(const sdk::Tensor& input, sdk::Dims dims, int64_t la
     strides[1] *= lanes;
     if (lane_stride != 0 && dims[1] % lanes != 0) last_offset_ = input.count() - 1;
   } else {
-    int64_t stride = lanes;
+    int64_t stride = input.format() == TENON_FORMAT_CHANNELS_LAST ? input.dim(1) : lanes;
     for (size_t axis = dims.size(); axis-- > 0;) {
       const int64_t size = input.dims()[axis];
       strides[axis] = size == dims[axis] ? stride : 0;

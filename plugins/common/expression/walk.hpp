@@ -14,7 +14,7 @@ namespace tenon::common {
 
 class Walk {
  public:
-  /// `dims` and `format` are the output's, plain or blocked. `input` is plain or in that format.
+  /// `dims` and `format` are the output's. `input` is plain or in that format.
   Walk(const sdk::Tensor& input, sdk::Dims dims, tenon_format format);
 
   /// The output falls into stretches of this many elements, within which `read` copies at most a

@@ -25,6 +25,7 @@ Generators all_generators() {
   add_indexing_generators(all);
   add_sampling_generators(all);
   add_series_generators(all);
+  add_quantised_generators(all);
   return all;
 }
 

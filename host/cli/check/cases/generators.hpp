@@ -32,6 +32,7 @@ void add_reduction_generators(Generators& all);
 void add_indexing_generators(Generators& all);
 void add_sampling_generators(Generators& all);
 void add_series_generators(Generators& all);
+void add_quantised_generators(Generators& all);
 void add_network_generators(Generators& all);
 
 /// A function of one value that is continuous, so that it does not magnify a rounding error.

@@ -1,0 +1,156 @@
+// One tile for every dot product and instruction set. Only `add_dot` tells them apart.
+#include "common/integer/tile.hpp"
+
+#include <cstring>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "common/integer/tile.cpp"
+#include <hwy/foreach_target.h>
+
+#include "common/integer/bytes-inl.hpp"
+
+#undef TENON_X86
+#if HWY_TARGET == HWY_AVX3
+#define TENON_X86(operation) _mm512_##operation
+#elif HWY_TARGET == HWY_AVX2
+#define TENON_X86(operation) _mm256_##operation
+#elif HWY_TARGET == HWY_SSE4
+#define TENON_X86(operation) _mm_##operation
+#endif
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::common::integer::HWY_NAMESPACE {
+namespace {
+
+#ifdef TENON_X86
+
+/// Given an intrinsic here, g++ copies each sum between registers at every step.
+HWY_INLINE void accumulate(Integers& sums, Integers terms) {
+#if HWY_TARGET == HWY_SSE4
+  sums += terms;
+#else
+  asm("vpaddd %1, %0, %0" : "+v"(sums.raw) : "v"(terms.raw));
+#endif
+}
+
+/// VNNI is written in assembly because Highway's targets are compiled without it.
+template <Dot dot>
+HWY_INLINE void add_dot(Integers& sums, Integers input, Integers weights) {
+  const auto x = input.raw;
+  const auto w = weights.raw;
+  if constexpr (dot == Dot::words) {
+    accumulate(sums, {TENON_X86(madd_epi16)(x, w)});
+  } else if constexpr (dot == Dot::bytes) {
+    const auto pairs = TENON_X86(maddubs_epi16)(x, w);
+    accumulate(sums, {TENON_X86(madd_epi16)(pairs, TENON_X86(set1_epi16)(1))});
+  } else if constexpr (dot == Dot::emulated_vnni) {
+    const auto even_x = TENON_X86(srli_epi16)(TENON_X86(slli_epi16)(x, 8), 8);
+    const auto even_w = TENON_X86(srai_epi16)(TENON_X86(slli_epi16)(w, 8), 8);
+    add_dot<Dot::words>(sums, {even_x}, {even_w});
+    add_dot<Dot::words>(sums, {TENON_X86(srli_epi16)(x, 8)}, {TENON_X86(srai_epi16)(w, 8)});
+  } else if constexpr (HWY_TARGET == HWY_AVX3) {
+    asm("vpdpbusd %2, %1, %0" : "+v"(sums.raw) : "v"(x), "v"(w));
+  } else {
+    asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums.raw) : "x"(x), "x"(w));
+  }
+}
+
+#else
+
+template <Dot dot>
+HWY_INLINE void add_dot(Integers& sums, Integers input, Integers weights) {
+  const auto even = [](Integers pair)
+                        HWY_ATTR { return hn::ShiftRight<16>(hn::ShiftLeft<16>(pair)); };
+  sums += even(input) * even(weights);
+  sums += hn::ShiftRight<16>(input) * hn::ShiftRight<16>(weights);
+}
+
+#endif
+
+template <Dot dot, int64_t rows, int64_t vectors>
+HWY_INLINE void multiply_tile(Strip& strip, int64_t first_row) {
+  const uint8_t* inputs[rows];
+  Integers sums[rows][vectors];
+  TENON_UNROLL
+  for (int64_t r = 0; r < rows; ++r) {
+    inputs[r] = strip.input + strip.starts[first_row + r];
+    const int32_t* initial = strip.initial + (first_row + r) * strip.initial_stride;
+    TENON_UNROLL
+    for (int64_t v = 0; v < vectors; ++v) sums[r][v] = hn::Load(di, initial + v * lanes);
+  }
+  const int32_t* next = strip.weights;
+  const char* ahead = strip.ahead;
+  const int64_t ahead_step = strip.ahead_step;
+  const int32_t* offset = strip.offsets;
+  const int32_t* const end = offset + strip.steps;
+  do {
+    Integers weights[vectors];
+    TENON_UNROLL
+    for (int64_t v = 0; v < vectors; ++v, next += lanes) weights[v] = hn::Load(di, next);
+    __builtin_prefetch(ahead, 0, 2);
+    ahead += ahead_step;
+    TENON_UNROLL
+    for (int64_t r = 0; r < rows; ++r) {
+      int32_t word = 0;
+      std::memcpy(&word, inputs[r] + *offset, sizeof word);
+      const Integers input = hn::Set(di, word);
+      TENON_UNROLL
+      for (int64_t v = 0; v < vectors; ++v) add_dot<dot>(sums[r][v], input, weights[v]);
+    }
+  } while (++offset != end);
+  strip.ahead = ahead;
+  int32_t* target = strip.sums + first_row * sums_stride;
+  TENON_UNROLL
+  for (int64_t r = 0; r < rows; ++r, target += sums_stride) {
+    TENON_UNROLL
+    for (int64_t v = 0; v < vectors; ++v) hn::Store(sums[r][v], di, target + v * lanes);
+  }
+}
+
+template <Dot dot, int64_t vectors>
+void multiply_strip(Strip& strip) {
+  constexpr int64_t most_rows = tile_rows(HWY_TARGET);
+  const int64_t rows = strip.rows;
+  int64_t row = 0;
+  for (; row + most_rows <= rows; row += most_rows) {
+    multiply_tile<dot, most_rows, vectors>(strip, row);
+  }
+  for (; row + 2 <= rows; row += 2) multiply_tile<dot, 2, vectors>(strip, row);
+  if (row < rows) multiply_tile<dot, 1, vectors>(strip, row);
+}
+
+template <Dot dot, int64_t most_vectors = tile_vectors(HWY_TARGET)>
+Multiply of_width(int64_t vectors) {
+  if constexpr (most_vectors > 1) {
+    if (vectors < most_vectors) return of_width<dot, most_vectors - 1>(vectors);
+  }
+  return multiply_strip<dot, most_vectors>;
+}
+
+}  // namespace
+
+Multiply choose_multiply([[maybe_unused]] Dot dot, int64_t vectors) {
+#ifdef TENON_X86
+  if (dot == Dot::bytes) return of_width<Dot::bytes>(vectors);
+  if (dot == Dot::emulated_vnni) return of_width<Dot::emulated_vnni>(vectors);
+#endif
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  if (dot == Dot::vnni) return of_width<Dot::vnni>(vectors);
+#endif
+  return of_width<Dot::words>(vectors);
+}
+
+}  // namespace tenon::common::integer::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tenon::common::integer {
+
+HWY_EXPORT(choose_multiply);
+
+Multiply find_multiply(Dot dot, int64_t vectors) {
+  return TENON_DISPATCH(choose_multiply)(dot, vectors);
+}
+
+}  // namespace tenon::common::integer
+#endif
