@@ -55,7 +55,9 @@ std::optional<TestCase> CaseSeries::draw(size_t number) const {
   try {
     generator.write(draft, generator.op);
     const bool takes_epilogue = (creator_->abi.flags & TENON_CREATOR_EPILOGUE) != 0;
-    if (is_odd && takes_epilogue && draft.outputs.size() == 1 && draft.chance(0.6)) {
+    // An epilogue would magnify a difference that is allowed.
+    const bool can_follow = draft.outputs.size() == 1 && draft.sampling_error == 0;
+    if (is_odd && takes_epilogue && can_follow && draft.chance(0.6)) {
       add_epilogue(draft, draft.known_dims(draft.outputs[0], oracle_options()));
     }
   } catch (const Unsuited&) {
