@@ -66,9 +66,9 @@ def test_an_activation_is_a_table(rng, dtype):
     ],
 )
 def test_means(rng, dtype, op, attributes, kernel):
-    """A mean of an even count may be a tie, and so a step away."""
+    """At one scale, only a mean of an even count can be a tie, and so a step away."""
     g = Qdq(rng)
-    g.rounded(g.op(op, g.input((2, 37, 11, 9), dtype), **attributes), dtype)
+    g.rounded(g.op(op, g.input((2, 37, 11, 9), dtype, STEP), **attributes), dtype, STEP)
     assert kernel in kernels_of(g.check(atol=STEP if attributes else 0))
 
 
