@@ -87,6 +87,10 @@ std::vector<Activation> read_activations(const Attributes& attributes,
   return activations;
 }
 
+Term rounded_to_grid(const Term& x, std::span<const double> grid) {
+  return clamp(round(x / grid[0]), grid[1], grid[2]) * grid[0];
+}
+
 Terms rnn_step(const Lowering& g, const RecurrentCell& cell, const Terms& states,
                const Term& gates) {
   return {activate(g, cell, 0, g.matmul(states[0], cell.recurrence, true) + gates)};
@@ -124,9 +128,14 @@ Terms lstm_step(const Lowering& g, const RecurrentCell& cell, const Terms& state
   };
   const Term input = opening(0, states[1]);
   const Term forget = g.attributes().flag("input_forget") ? 1 - input : opening(2, states[1]);
-  const Term c =
-      g.compute(forget * states[1] + input * activate(g, cell, 1, gate(g, cell, sums, 3)));
-  return {opening(1, c) * cell.activations[2](c), c};
+  Term c = forget * states[1] + input * activate(g, cell, 1, gate(g, cell, sums, 3));
+  if (g.attributes().has("cell_clip")) {
+    c = clamp(c, -g.attributes().real("cell_clip"), g.attributes().real("cell_clip"));
+  }
+  c = g.compute(c);
+  const Term h = opening(1, c) * cell.activations[2](c);
+  const std::vector<double>& grid = g.attributes().reals("hidden_grid");
+  return {grid.empty() ? h : rounded_to_grid(h, grid), c};
 }
 
 }  // namespace tenon::core

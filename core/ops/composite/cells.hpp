@@ -22,6 +22,9 @@ struct RecurrentCell {
   std::span<const Activation> activations;
 };
 
+/// The nearest point of an LSTM's `hidden_grid`: a step, and the least and the most steps.
+Term rounded_to_grid(const Term& x, std::span<const double> grid);
+
 /// Each gets the states, [batch, hidden] with h first, and the input's share of the gates, biases
 /// included. It returns the next states.
 Terms rnn_step(const Lowering& g, const RecurrentCell& cell, const Terms& states,

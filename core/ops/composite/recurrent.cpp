@@ -51,8 +51,13 @@ void recurrent_types(const Family& family, RuleContext& context) {
   context.require_dtype(lengths_input, {TENON_INT32});
   const Attributes& attributes = context.attributes();
   read_activations(attributes, family.activations, read_directions(attributes).size());
-  if (attributes.has("clip") && !(attributes.real("clip") >= 0)) {
-    invalid("attribute \"clip\" is {} but must not be negative", attributes.real("clip"));
+  for (const char* name : {"clip", "cell_clip"}) {
+    if (!attributes.has(name) || attributes.real(name) >= 0) continue;
+    invalid("attribute \"{}\" is {} but must not be negative", name, attributes.real(name));
+  }
+  const std::vector<double>& grid = attributes.reals("hidden_grid");
+  if (!grid.empty() && !(grid.size() == 3 && grid[0] > 0 && grid[1] <= grid[2])) {
+    invalid("attribute \"hidden_grid\" must be a step above 0, and the least and the most steps");
   }
 }
 
@@ -203,6 +208,8 @@ void add_recurrent_ops(Ops& ops) {
       recurrent_op("GRU", {3, 1, {"Sigmoid", "Tanh"}, gru_step}, {{"linear_before_reset", 0}}));
   ops.push_back(
       recurrent_op("LSTM", {4, 2, {"Sigmoid", "Tanh", "Tanh"}, lstm_step}, {{"input_forget", 0}}));
+  for (const char* name : {"cell_clip", "hidden_grid"})
+    ops.back().other_attributes.emplace_back(name);
 }
 
 }  // namespace tenon::core

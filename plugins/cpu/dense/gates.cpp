@@ -34,15 +34,28 @@ struct Units {
   HWY_INLINE Vector opening(int64_t gate) const { return math::sigmoid(tag, argument(gate)); }
 };
 
+/// NaN stays NaN.
+HWY_INLINE Vector clamped(Vector x, float low, float high) {
+  const Vector raised = hn::IfThenElse(x < hn::Set(tag, low), hn::Set(tag, low), x);
+  return hn::IfThenElse(x > hn::Set(tag, high), hn::Set(tag, high), raised);
+}
+
+HWY_INLINE Vector on_grid(Vector x, const LstmLimits& limits) {
+  if (limits.step == 0) return x;
+  const Vector step = hn::Set(tag, limits.step);
+  return clamped(hn::Round(x / step), limits.least_steps, limits.most_steps) * step;
+}
+
 }  // namespace
 
-void lstm_step(const GateInputs& gates, float* cell, float* hidden) {
+void lstm_step(const GateInputs& gates, const LstmLimits& limits, float* cell, float* hidden) {
   for (int64_t first = 0; first < gates.size; first += lanes) {
     const Units units{gates, first};
     const Vector added = units.opening(0) * math::tanh(tag, units.argument(3));
-    const Vector memory = hn::MulAdd(units.opening(2), units.load(cell), added);
+    const Vector memory =
+        clamped(hn::MulAdd(units.opening(2), units.load(cell), added), -limits.cell, limits.cell);
     units.store(memory, cell);
-    units.store(units.opening(1) * math::tanh(tag, memory), hidden);
+    units.store(on_grid(units.opening(1) * math::tanh(tag, memory), limits), hidden);
   }
 }
 
@@ -73,8 +86,8 @@ HWY_EXPORT(lstm_step);
 HWY_EXPORT(gru_reset);
 HWY_EXPORT(gru_step);
 
-void update_lstm(const GateInputs& gates, float* cell, float* hidden) {
-  TENON_DISPATCH(lstm_step)(gates, cell, hidden);
+void update_lstm(const GateInputs& gates, const LstmLimits& limits, float* cell, float* hidden) {
+  TENON_DISPATCH(lstm_step)(gates, limits, cell, hidden);
 }
 
 void reset_gru(const GateInputs& gates, const float* hidden, float* reset_hidden) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 
 namespace tenon::cpu {
 
@@ -13,8 +14,16 @@ struct GateInputs {
   int64_t size = 0;
 };
 
+/// The attributes `cell_clip` and `hidden_grid`.
+struct LstmLimits {
+  float cell = std::numeric_limits<float>::infinity();
+  float step = 0;  // 0 leaves the hidden state as it is
+  float least_steps = 0;
+  float most_steps = 0;
+};
+
 /// Gates i, o, f and c.
-void update_lstm(const GateInputs& gates, float* cell, float* hidden);
+void update_lstm(const GateInputs& gates, const LstmLimits& limits, float* cell, float* hidden);
 
 /// Multiplies `hidden` by the reset gate, for a GRU that resets before its third product.
 void reset_gru(const GateInputs& gates, const float* hidden, float* reset_hidden);

@@ -112,6 +112,12 @@ std::string refusal(const sdk::Node& node) {
   return {};
 }
 
+LstmLimits read_limits(const sdk::Node& node) {
+  const float cell = node.attribute<float>("cell_clip", LstmLimits().cell);
+  const auto grid = node.attributes<float>("hidden_grid");
+  return grid.empty() ? LstmLimits{cell} : LstmLimits{cell, grid[0], grid[1], grid[2]};
+}
+
 class Recurrent {
  public:
   static constexpr const char* name = "recurrent";
@@ -143,6 +149,7 @@ class Recurrent {
         resets_first_(!is_lstm_ && node.attribute<int64_t>("linear_before_reset", 0) == 0),
         is_reversed_(node.attribute<std::string>("direction", "forward") == "reverse"),
         batch_first_(node.attribute<int64_t>("layout", 0) != 0),
+        limits_(read_limits(node)),
         size_(node.input(r).dims()[2]),
         width_(node.input(r).dims()[1]),
         input_weights_({node, environment}, w, {0, width_}),
@@ -283,7 +290,7 @@ class Recurrent {
       float* hidden = hidden_ + item * size_;
       const bool is_running = turn < length(item);
       if (is_running && layer_.is_lstm_) {
-        update_lstm(gates(turn, item), second_ + item * size_, hidden);
+        update_lstm(gates(turn, item), layer_.limits_, second_ + item * size_, hidden);
       } else if (is_running) {
         update_gru(gates(turn, item), layer_.resets_first_, hidden);
       }
@@ -318,6 +325,7 @@ class Recurrent {
   bool resets_first_;
   bool is_reversed_;
   bool batch_first_;
+  LstmLimits limits_;
   int64_t size_;   ///< the hidden units
   int64_t width_;  ///< those of all gates together
   Projection input_weights_;

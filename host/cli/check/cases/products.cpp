@@ -16,7 +16,8 @@ void write_projection(Draft& draft, const std::string& op) {
   if (draft.chance(0.4)) shape = Shape{draft.batch()} + shape;
   OnnxAttributes attributes;
   const std::string name = draft.maybe_rounding(op, dtype, attributes);
-  const Values operands = {draft.input(dtype, shape), draft.weights(dtype, {depth, columns}, depth)};
+  const Values operands = {draft.input(dtype, shape),
+                           draft.weights(dtype, {depth, columns}, depth)};
   draft.outputs = {draft.node(name, operands, attributes)};
 }
 
@@ -108,6 +109,7 @@ OnnxAttributes recurrent_attributes(Draft& draft, const std::string& op, int64_t
       {"direction", directions == 2 ? "bidirectional" : draft.pick({"forward", "reverse"})}};
   if (op == "GRU") attributes.push_back({"linear_before_reset", !draft.chance(0.5)});
   if (op == "LSTM") attributes.push_back({"input_forget", draft.chance(0.1)});
+  if (op == "LSTM" && draft.chance(0.2)) attributes.push_back({"cell_clip", 0.3F});
   if (draft.chance(0.15)) attributes.push_back({"clip", 0.8F});
   if (op != "RNN" && draft.chance(0.15)) {
     std::vector<std::string> names;
