@@ -109,6 +109,8 @@ void Options::set(std::string_view key, std::string_view text) {
                                             {"ignore", PreparedUse::ignore}});
   } else if (key == "simplify") {
     simplify = setting.flag();
+  } else if (key == "signature") {
+    signature = setting.name();
   } else if (key == "tap") {
     taps.push_back(setting.name());
   } else if (key == "option") {

@@ -46,6 +46,7 @@ struct Options {
   tenon_tune_effort tune = TENON_TUNE_OFF;
   PreparedUse prepared = PreparedUse::automatic;
   bool simplify = true;
+  std::string signature;
   std::vector<std::string> taps;
   std::map<std::string, std::string, std::less<>> backend_options;  // by "backend.key"
   bool resident = false;

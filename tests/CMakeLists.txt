@@ -37,3 +37,5 @@ if(TARGET tenon_cuda)
 endif()
 tenon_add_plugin(flawed OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-plugins/flawed
   SOURCES host/cli/check/flawed_plugin.cpp)
+tenon_add_plugin(affine OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-plugins/tflite
+  SOURCES support/tflite_plugin.cpp)

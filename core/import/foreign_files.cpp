@@ -18,8 +18,7 @@ struct Signature {
 constexpr std::string_view pickle =
     "a Python pickle, such as a PyTorch checkpoint; export the model with torch.onnx.export";
 
-constexpr std::array<Signature, 13> signatures = {{
-    {4, "TFL3", "a TFLite model; convert it with tf2onnx"},
+constexpr std::array<Signature, 12> signatures = {{
     {4, "ORTM", "in ONNX Runtime's own format; use the .onnx file that it was made from"},
     {0, "PK\x03\x04",
      "a zip archive, such as a PyTorch checkpoint; unpack it, or export the model with "

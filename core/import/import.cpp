@@ -5,6 +5,7 @@
 #include "core/import/foreign_files.hpp"
 #include "core/import/mapped_file.hpp"
 #include "core/import/onnx/model_reader.hpp"
+#include "core/import/tflite/model_reader.hpp"
 #include "core/store/file/header.hpp"
 #include "core/store/file/reader.hpp"
 
@@ -15,10 +16,18 @@ std::string_view as_text(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
-ImportedModel import_model(std::string_view bytes, onnx::TensorReader tensors,
+/// `file` holds the bytes, and was opened by `path`; or it is null.
+ImportedModel import_model(std::span<const std::byte> bytes,
+                           const std::shared_ptr<const MappedFile>& file, const std::string& path,
                            const ImportOptions& options, Workspace& workspace) {
-  refuse_foreign_file(bytes);
-  return onnx::read_model(onnx::parse_model(bytes), tensors, options, workspace);
+  if (tflite::is_tflite_file(bytes)) return tflite::read_model(bytes, file, options, workspace);
+  if (!options.signature.empty()) {
+    fail(TENON_ERROR_INVALID_ARGUMENT, "a signature is given, but only TFLite files have any");
+  }
+  if (is_tenon_file(bytes)) return read_tenon_file(bytes, file, options, workspace);
+  refuse_foreign_file(as_text(bytes));
+  onnx::TensorReader tensors = file ? onnx::TensorReader(file, path) : onnx::TensorReader();
+  return onnx::read_model(onnx::parse_model(as_text(bytes)), tensors, options, workspace);
 }
 
 }  // namespace
@@ -27,9 +36,7 @@ ImportedModel import_file(const std::string& path, const ImportOptions& options,
                           Workspace& workspace) {
   try {
     const auto file = std::make_shared<const MappedFile>(path);
-    const auto bytes = std::as_bytes(std::span(file->bytes()));
-    if (is_tenon_file(bytes)) return read_tenon_file(bytes, file, options, workspace);
-    return import_model(file->bytes(), onnx::TensorReader(file, path), options, workspace);
+    return import_model(std::as_bytes(std::span(file->bytes())), file, path, options, workspace);
   } catch (const Error& error) {
     fail(error.status(), "{}: {}", path, error.what());
   }
@@ -38,8 +45,7 @@ ImportedModel import_file(const std::string& path, const ImportOptions& options,
 ImportedModel import_bytes(std::span<const std::byte> bytes, const ImportOptions& options,
                            Workspace& workspace) {
   try {
-    if (is_tenon_file(bytes)) return read_tenon_file(bytes, nullptr, options, workspace);
-    return import_model(as_text(bytes), onnx::TensorReader(), options, workspace);
+    return import_model(bytes, nullptr, "", options, workspace);
   } catch (const Error& error) {
     fail(error.status(), "the model: {}", error.what());
   }

@@ -18,6 +18,13 @@ struct Port {
   std::vector<std::string> dim_names;  // "batch" for a symbolic dimension, else ""
   /// Unchecked, with TENON_UNKNOWN for what is no number. It names the axes of an unknown rank.
   std::optional<Dims> declared = std::nullopt;
+  /// An integer stands for (itself - zero_point) * scale. The scale is 0 if the file does not say.
+  float scale = 0;
+  int32_t zero_point = 0;
+  /// For an input that the model itself declares a state: the output that feeds it, and its value
+  /// in the first run, which is zeros if this is null.
+  std::string fed_by = {};
+  TensorPtr initial = nullptr;
 };
 
 struct ImportedModel {
@@ -37,6 +44,8 @@ struct ImportOptions {
   std::vector<std::string> taps;
   /// Finds a plugin's op by "domain::Name"; null if there is none.
   std::function<const Op*(std::string_view)> find_custom_op;
+  /// The entry point of a TFLite model; empty for its first subgraph.
+  std::string signature = {};
 };
 
 /// Reads a model, by import_file or import_bytes.

@@ -39,7 +39,9 @@ tenon_port describe(const core::Model::Endpoint& endpoint, Keeper& keeper) {
           .hint_rank = static_cast<int32_t>(endpoint.hint.size()),
           .hint_dims = endpoint.hint.data(),
           .declared_rank = declared ? static_cast<int32_t>(declared->size()) : TENON_UNKNOWN,
-          .declared_dims = declared ? declared->data() : nullptr};
+          .declared_dims = declared ? declared->data() : nullptr,
+          .scale = endpoint.port.scale,
+          .zero_point = endpoint.port.zero_point};
 }
 
 void load(const core::Reader& read, const tenon_options* options, tenon_model** result) {

@@ -62,7 +62,7 @@ FlagGroup class_flags() {
           }};
 }
 
-void print_top_classes(const Array& scores, const Arguments& arguments) {
+void print_top_classes(const Array& scores, const tenon_port& port, const Arguments& arguments) {
   const std::optional<std::string> path = arguments.text("labels");
   if (!path && !arguments.has("top") && !arguments.has("softmax")) return;
   const size_t classes = class_count(scores.dims());
@@ -72,7 +72,10 @@ void print_top_classes(const Array& scores, const Arguments& arguments) {
 
   std::vector<double> row(classes);
   for (size_t first = 0; first < scores.count(); first += classes) {
-    for (size_t i = 0; i < classes; ++i) row[i] = static_cast<double>(scores.get(first + i));
+    for (size_t i = 0; i < classes; ++i) {
+      row[i] = static_cast<double>(scores.get(first + i));
+      if (port.scale > 0) row[i] = (row[i] - port.zero_point) * port.scale;
+    }
     if (arguments.has("softmax")) apply_softmax(row);
     const std::vector<size_t> order = ranking(row);
     Table table({">class", ">score", path ? "label" : ""});

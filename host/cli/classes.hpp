@@ -9,6 +9,6 @@ namespace tenon::cli {
 FlagGroup class_flags();
 
 /// Prints what those flags ask for, if anything, about each row of `scores`.
-void print_top_classes(const Array& scores, const Arguments& arguments);
+void print_top_classes(const Array& scores, const tenon_port& port, const Arguments& arguments);
 
 }  // namespace tenon::cli

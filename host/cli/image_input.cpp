@@ -77,23 +77,40 @@ std::vector<double> per_channel(const Arguments& arguments, const std::string& f
   return values;
 }
 
-Array normalise(const Image& image, const Geometry& geometry, tenon_dtype dtype,
+/// From a normalised sample to an element: `real / step + zero`.
+struct Encoding {
+  double step = 1;
+  double zero = 0;
+};
+
+/// A quantised input spreads a picture over all its integers, unless flags say what numbers it
+/// takes.
+Encoding find_encoding(const tenon_port& port, bool gives_reals) {
+  if (gives_reals && port.scale > 0) return {port.scale, static_cast<double>(port.zero_point)};
+  return {.zero = port.dtype == TENON_INT8 && port.scale > 0 ? -128.0 : 0.0};
+}
+
+Array normalise(const Image& image, const Geometry& geometry, const tenon_port& port,
                 const Arguments& arguments) {
+  const bool has_flags = arguments.has("scale") || arguments.has("mean") || arguments.has("std");
+  const bool gives_reals = sdk::is_float(port.dtype) || (port.scale > 0 && has_flags);
+  const Encoding encoding = find_encoding(port, gives_reals);
   const auto channels = static_cast<size_t>(image.channels);
-  const double scale = arguments.real("scale").value_or(sdk::is_float(dtype) ? 1.0 / 255 : 1.0);
+  const double scale = arguments.real("scale").value_or(gives_reals ? 1.0 / 255 : 1.0);
   const std::vector<double> means = per_channel(arguments, "mean", 0, channels);
   const std::vector<double> deviations = per_channel(arguments, "std", 1, channels);
   if (std::count(deviations.begin(), deviations.end(), 0.0) > 0) wrong_call("--std must not be 0");
 
-  Array array(dtype, tensor_dims(geometry, image));
+  Array array(port.dtype, tensor_dims(geometry, image));
   const size_t pixels = image.samples.size() / channels;
   for (size_t channel = 0; channel < channels; ++channel) {
     const bool swapped = arguments.has("bgr") && channels >= 3 && channel < 3;
     const size_t source = swapped ? 2 - channel : channel;
     for (size_t pixel = 0; pixel < pixels; ++pixel) {
       const double sample = image.samples[pixel * channels + source];
+      const double real = (sample * scale - means[channel]) / deviations[channel];
       array.set(geometry.channels_last ? pixel * channels + channel : channel * pixels + pixel,
-                (sample * scale - means[channel]) / deviations[channel]);
+                real / encoding.step + encoding.zero);
     }
   }
   return array;
@@ -122,7 +139,7 @@ Array image_input(std::string_view file, const tenon_port& port, const Arguments
   const Image image = decode_image(file, static_cast<int>(geometry.channels));
   const int width = geometry.width > 0 ? static_cast<int>(geometry.width) : image.width;
   const int height = geometry.height > 0 ? static_cast<int>(geometry.height) : image.height;
-  return normalise(resize_image(image, width, height, crop), geometry, port.dtype, arguments);
+  return normalise(resize_image(image, width, height, crop), geometry, port, arguments);
 }
 
 }  // namespace tenon::cli

@@ -50,6 +50,7 @@ FlagGroup model_flags() {
           {"resident", nullptr, "keep inputs and outputs on the device"},
           {"carry", "OUTPUT=INPUT", "feed an output to the next run; auto finds the usual", true},
           {"no-simplify", nullptr, "run the graph as it was imported"},
+          {"signature", "KEY", "the entry point of a TFLite model, with its names"},
           {"tap", "NAME", "make an intermediate value a further output", true},
           {"seed", "N", "for random ops that have no seed of their own"},
           {"verbose,v", nullptr, "print all of the library's notices"},

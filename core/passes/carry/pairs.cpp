@@ -85,8 +85,28 @@ void check_pair(const ImportedModel& model, size_t input, size_t output) {
        model.inputs[input].name, dtype_name(taken.dtype), to_string(taken.shape));
 }
 
-Feeds find_feeds(const ImportedModel& model, const std::vector<std::string>& wishes) {
+/// The states that the model itself declares.
+Feeds declared_feeds(const ImportedModel& model) {
   Feeds feeds;
+  for (size_t input = 0; input < model.inputs.size(); ++input) {
+    const std::string& source = model.inputs[input].fed_by;
+    if (source.empty()) continue;
+    // They come last, so the search starts there.
+    size_t output = model.outputs.size();
+    while (output > 0 && model.outputs[output - 1].name != source) --output;
+    if (output == 0) invalid(R"(it has no output "{}" to feed a state)", source);
+    try {
+      check_pair(model, input, output - 1);
+    } catch (const Error& error) {
+      invalid("{}", error.what());
+    }
+    feeds[input] = output - 1;
+  }
+  return feeds;
+}
+
+Feeds find_feeds(const ImportedModel& model, const std::vector<std::string>& wishes) {
+  Feeds feeds = declared_feeds(model);
   for (const std::string& wish : wishes) {
     const Feeds found = wish == "auto" ? match_usual_pairs(model) : match_pairs(model, wish);
     if (found.empty()) {

@@ -48,8 +48,9 @@ FileWriter write_draft(const std::string& source, const std::string& target,
 void convert(const std::string& source, const std::string& target, const Options& options,
              bool prepare) {
   FileWriter writer = write_draft(source, target, options);
-  Options later = options;  // the file holds the taps and the hints
+  Options later = options;  // the file holds the taps, the signature and the hints
   later.taps.clear();
+  later.signature.clear();
   later.shapes.clear();
   if (prepare) {
     // Devices compile their programs when a plan is made.

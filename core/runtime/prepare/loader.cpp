@@ -39,7 +39,8 @@ Loader::Loader(const Options& options)
 ImportedModel Loader::read(const Reader& reader) {
   const auto find_op = [this](std::string_view name) { return registry_.find_op(name); };
   workspace_.keeps_quantised_weights = true;
-  ImportedModel model = reader({options_->shapes, options_->taps, find_op}, workspace_);
+  ImportedModel model =
+      reader({options_->shapes, options_->taps, find_op, options_->signature}, workspace_);
   if (options_->simplify && !model.is_simplified) {
     simplify(model.graph, workspace_);
     model.is_simplified = true;

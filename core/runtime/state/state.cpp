@@ -80,7 +80,8 @@ void State::bind() {
     fail(TENON_ERROR_INVALID_INPUT, R"(the state "{}" was lost with its device's work: reset it)",
          endpoint().port.name);
   }
-  if (phase_ == Phase::unset) fill(first_dims(), nullptr);
+  const TensorPtr& initial = endpoint().port.initial;
+  if (phase_ == Phase::unset) fill(first_dims(), initial ? initial->data() : nullptr);
   Binding& input = frame_->slot(slots_->input);
   input.data = memory_.data();
   input.dims = dims_;

@@ -39,10 +39,13 @@ void gather_tensors(const Graph& graph, std::vector<TensorPtr>& tensors) {
 }
 
 /// The small ones go first and together: a prepared file's runs read them, but few of the others.
-Placements place_tensors(const Graph& graph, const Appender& append) {
+Placements place_tensors(const ImportedModel& model, const Appender& append) {
   constexpr size_t small = size_t{16} << 10;
   std::vector<TensorPtr> tensors;
-  gather_tensors(graph, tensors);
+  gather_tensors(model.graph, tensors);
+  for (const Port& port : model.inputs) {
+    if (port.initial) tensors.push_back(port.initial);
+  }
   Placements placements;
   for (const bool is_small : {true, false}) {
     for (const TensorPtr& tensor : tensors) {
@@ -191,9 +194,11 @@ class SectionBuilder {
       const bool is_open = input != nullptr && !input->facts.is_static();
       const auto declared =
           port.declared ? builder_.CreateVector(port.declared->data(), port.declared->size()) : 0;
-      tables.push_back(stored::CreatePort(
-          builder_, name, dim_names,
-          is_open ? builder_.CreateVector(to_dims(input->hint.shape)) : 0, declared));
+      const auto hint = is_open ? builder_.CreateVector(to_dims(input->hint.shape)) : 0;
+      const auto fed_by = port.fed_by.empty() ? 0 : builder_.CreateString(port.fed_by);
+      const auto initial = port.initial ? add_tensor(*port.initial) : 0;
+      tables.push_back(stored::CreatePort(builder_, name, dim_names, hint, declared, port.scale,
+                                          port.zero_point, fed_by, initial));
     }
     return tables;
   }
@@ -208,7 +213,7 @@ class SectionBuilder {
 }  // namespace
 
 std::vector<std::byte> write_graph_section(const ImportedModel& model, const Appender& append) {
-  return SectionBuilder(place_tensors(model.graph, append)).build(model);
+  return SectionBuilder(place_tensors(model, append)).build(model);
 }
 
 }  // namespace tenon::core

@@ -200,6 +200,14 @@ std::vector<Port> read_ports(const StoredPorts& from, const Values& values, std:
         ports.emplace_back(Port{fields.text(each->name()), fields.texts(each->dim_names())});
     if (facts.container != Container::tensor) invalid(R"({} "{}" is no tensor)", kind, port.name);
     if (each->declared() != nullptr) port.declared = fields.dims(each->declared());
+    port.scale = each->scale();
+    port.zero_point = each->zero_point();
+    if (each->fed_by() != nullptr) port.fed_by = fields.text(each->fed_by());
+    if (each->initial() != nullptr) port.initial = fields.tensor(*each->initial());
+    if (port.initial && (!facts.ranked || port.initial->dtype() != facts.dtype ||
+                         to_shape(port.initial->dims()) != facts.shape)) {
+      invalid(R"(the first value of {} "{}" is of another type)", kind, port.name);
+    }
     port.dim_names.resize(std::max(facts.shape.size(), port.declared ? port.declared->size() : 0));
   }
   return ports;

@@ -49,7 +49,7 @@ int run(const Arguments& arguments) {
     fmt::print("{}: {} [{}]\n", printable(ports[i].name), outputs[i].type_text(),
                first_elements(outputs[i]));
   }
-  if (!outputs.empty()) print_top_classes(outputs[0], arguments);
+  if (!outputs.empty()) print_top_classes(outputs[0], ports[0], arguments);
   return exit_success;
 }
 

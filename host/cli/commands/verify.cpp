@@ -17,6 +17,7 @@ void check_case(const std::filesystem::path& folder, const Arguments& arguments)
   tolerance.absolute = arguments.real("atol").value_or(tolerance.absolute);
   Session session(test.load(model_options(arguments)));
   for (const DataSet& data : test.data_sets) {
+    if (!arguments.has("carry")) session.reset_state();
     concerning(data.name, [&] { check_data_set(session, data, tolerance); });
   }
 }

@@ -169,7 +169,7 @@ std::vector<fs::path> list_cases(const std::vector<std::string>& folders) {
 TestCase read_case(const fs::path& folder) {
   if (!fs::is_directory(folder)) bad_input("there is no such folder");
   const std::optional<fs::path> model = find_model(folder);
-  if (!model) bad_input("the folder has no model.onnx");
+  if (!model) bad_input("the folder has no model.onnx, model.tflite or model.tenon");
   TestCase test{.model_path = *model};
   for (const fs::path& path : subfolders(folder, data_set_prefix)) {
     const std::string name = path.filename();

@@ -112,6 +112,8 @@ inline nb::object report(const tenon_port* port) {
   fields["hint_dims"] = report_axes(port->hint_dims, port->hint_rank);
   fields["device"] = report(port->device);
   fields["dlpack_device"] = nb::make_tuple(port->dlpack_type, port->dlpack_id);
+  fields["scale"] = port->scale;
+  fields["zero_point"] = port->zero_point;
   return fields;
 }
 

@@ -30,6 +30,9 @@ class Port:
     dlpack_device: tuple[int, int] = HOST
     # What the file states. It may say more than `shape`, but nothing holds a run to it.
     declared_shape: Shape | None = field(default=None, compare=False)
+    # A quantised element stands for (itself - zero_point) * scale. Otherwise both are 0.
+    scale: float = 0.0
+    zero_point: int = 0
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,8 @@ def _port(fields: dict[str, Any]) -> Port:
         device=fields["device"],
         dlpack_device=fields["dlpack_device"],
         declared_shape=_shape(fields["declared_dims"], fields["dim_names"]),
+        scale=fields["scale"],
+        zero_point=fields["zero_point"],
     )
 
 

@@ -47,6 +47,7 @@ class Options(TypedDict, total=False):
     tune: str | None
     prepared: str | None
     simplify: bool | None
+    signature: str | None
     tap: str | Sequence[str] | None
     option: str | Sequence[str] | Mapping[str, str] | None
     resident: bool | None

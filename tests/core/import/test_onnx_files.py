@@ -184,7 +184,6 @@ def zip_archive() -> bytes:
         (b"\n<!DOCTYPE html>\n<html lang=en>", "an HTML page"),
         (zip_archive(), "PyTorch checkpoint"),
         (pickle.dumps({}, protocol=2), "PyTorch checkpoint"),
-        (b"\x1c\0\0\0TFL3" + bytes(30), "a TFLite model"),
         (struct.pack("<Q", 9) + b'{"a": {}}', "a safetensors file"),
         (b"Entry not found", "it is text"),
         (bytes(100), "not in ONNX's format"),

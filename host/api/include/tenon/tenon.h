@@ -39,6 +39,7 @@ TENON_EXPORT void tenon_options_destroy(tenon_options* options);
  *
  *   backends      "a,b": preference order; `cpu` and `reference` follow
  *   strict        "true" or "false": a step outside `backends` is an error, shape arithmetic aside
+ *   signature     the entry point of a TFLite model, whose names the inputs and outputs then have
  *   threads       "4"; "0", the default, is one for each CPU that the process may use
  *   precision     "fp32", "fp16" or "bf16"
  *   shape       + "NAME=1x3x224x224": the likeliest shape of an input; other shapes still run
@@ -138,6 +139,9 @@ typedef struct tenon_port {
    * `dim_names` covers these axes too. */
   int32_t declared_rank;
   const int64_t* declared_dims;
+  /* A quantised element stands for (itself - zero_point) * scale. Otherwise both are 0. */
+  float scale;
+  int32_t zero_point;
 } tenon_port;
 
 /* Keys that start with "tenon.origin." give the file's producer, version, names and descriptions.

@@ -1,0 +1,159 @@
+// Resolves tensors, and hands each operator to its converter.
+#include "core/import/tflite/graph_reader.hpp"
+
+#include "core/graph/infer.hpp"
+#include "core/import/tflite/ops/converters.hpp"
+
+namespace tenon::core::tflite {
+namespace {
+
+/// Subgraphs that each call the next one twice let a small file expand without end.
+constexpr size_t most_operators = 200'000;
+constexpr int most_depth = 16;
+
+/// A converter joins the names of the ops that it fuses with semicolons.
+std::string node_name(const schema::Operator& op, const Kind& kind, Scope& scope) {
+  const Dims outputs = numbers(op.outputs());
+  if (outputs.empty()) return kind.name;
+  const std::string& name = scope.name(scope.declared(outputs[0]));
+  return name.substr(0, name.find(';'));
+}
+
+Operand as_output(const Call& call, Operand result, const Declared& tensor,
+                  const std::string& name) {
+  if (tensor.is_handle() == result.value.present()) {
+    invalid("it does not make what {} holds", tensor.describe());
+  }
+  if (tensor.is_handle()) return result;
+  Term value = call.as_declared(result, tensor);
+  if (!value.facts().ranked && !tensor.dims().empty()) {
+    value = call.with_rank(value, tensor.dims().size(), "the result");
+  }
+  if (value.value()->name.empty()) {
+    value.value()->name = name + (result.order.empty() ? "" : " (transposed)");
+  }
+  return {value, std::move(result.order)};
+}
+
+}  // namespace
+
+Scope::Scope(const File& file, int64_t subgraph, std::string prefix)
+    : file_(&file),
+      index_(subgraph),
+      subgraph_(&file.subgraph(subgraph)),
+      prefix_(std::move(prefix)) {}
+
+const std::string& Scope::name(const Declared& tensor) {
+  std::string& name = names_[tensor.index()];
+  if (!name.empty()) return name;
+  name = prefix_ + (tensor.name().empty() ? sdk::text("#", tensor.index()) : tensor.name());
+  while (!taken_names_.insert(name).second) name += sdk::text("#", tensor.index());
+  return name;
+}
+
+const Operand* Scope::find(int64_t tensor) const {
+  const auto found = operands_.find(tensor);
+  return found == operands_.end() ? nullptr : &found->second;
+}
+
+void Scope::define(const Declared& tensor, Operand operand) {
+  if (!operands_.emplace(tensor.index(), std::move(operand)).second) {
+    invalid("{} is made more than once", tensor.describe());
+  }
+}
+
+/// It starts at the integer that stands for zero.
+Operand GraphReader::read_variable(Scope& scope, const Declared& tensor) {
+  const std::string& name = scope.name(tensor);
+  if (!variables_.has(name)) {
+    const std::optional<Quantisation> quantisation = tensor.quantisation();
+    const int64_t zero = quantisation ? quantisation->zero_point() : 0;
+    constexpr size_t most_bytes = size_t{1} << 30;
+    if (checked_byte_size(tensor.dtype(), tensor.dims()) > most_bytes) {
+      unsupported("{} is a variable of over {} bytes", tensor.describe(), most_bytes);
+    }
+    variables_.declare(name, Tensor::of_integers(tensor.dtype(), tensor.dims(), {&zero, 1}));
+  }
+  Operand operand(variables_.read(name));
+  operand.variable = name;
+  return operand;
+}
+
+Operand GraphReader::read(Scope& scope, int64_t tensor) {
+  if (const Operand* made = scope.find(tensor)) return *made;
+  const Declared declared = scope.declared(tensor);
+  if (declared.is_variable()) return read_variable(scope, declared);
+  ValuePtr& constant = constants_[{scope.index(), tensor}];
+  if (!constant) {
+    TensorPtr elements = declared.elements();
+    if (!elements) invalid("{} is read before anything makes it", declared.describe());
+    constant = make_constant(std::move(elements), scope.name(declared));
+  }
+  return Term(constant);
+}
+
+void GraphReader::read_operator(const schema::Operator& op, const std::string& name, Scope& scope,
+                                Builder& builder) {
+  if (++operator_count_ > most_operators)
+    unsupported("the model has over {} operators", most_operators);
+  Operands inputs;
+  for (const int64_t tensor : numbers(op.inputs())) {
+    inputs.push_back(tensor == -1 ? Operand() : read(scope, tensor));
+  }
+  const Kind kind = file_->kind(op);
+  Builder named = builder;
+  named.set_origin(name, kind.name);
+  const Call call(named, *this, scope.subgraph(), op, name, std::move(inputs));
+  const Converter convert = find_converter(kind, *options_);
+  if (!convert) unsupported("the op is not supported");
+  const Operands results = convert(call);
+  if (results.size() != call.output_count()) {
+    invalid("it has {} outputs but makes {}", call.output_count(), results.size());
+  }
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Declared tensor = call.declared_output(i);
+    scope.define(tensor, as_output(call, results[i], tensor, scope.name(tensor)));
+  }
+}
+
+void GraphReader::read_operators(Scope& scope, Builder& builder) {
+  for (const schema::Operator* op : items(scope.subgraph().operators())) {
+    const Kind kind = file_->kind(*op);
+    const std::string name = node_name(*op, kind, scope);
+    try {
+      read_operator(*op, name, scope, builder);
+    } catch (const Error& error) {
+      blame(fmt::format(R"(node "{}" ({}))", name, kind.name), error);
+    }
+  }
+}
+
+Operands GraphReader::call(const Call& caller, int64_t subgraph, Builder& builder,
+                           const Operands& arguments) {
+  if (++depth_ > most_depth) unsupported("subgraphs nest more than {} deep", most_depth);
+  Scope scope(*file_, subgraph, sdk::text(caller.name(), "/", subgraph, "/"));
+  const Dims inputs = numbers(scope.subgraph().inputs());
+  if (inputs.size() != arguments.size()) {
+    invalid("subgraph {} takes {} inputs but is given {}", subgraph, inputs.size(),
+            arguments.size());
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Declared tensor = scope.declared(inputs[i]);
+    const Term& value = arguments[i].value;
+    if (tensor.is_handle() ? arguments[i].variable.empty()
+                           : !value.present() || value.dtype() != tensor.dtype()) {
+      invalid("{} of subgraph {} is given a value of another type", tensor.describe(), subgraph);
+    }
+    scope.define(tensor, arguments[i]);
+  }
+  read_operators(scope, builder);
+  Operands outputs;
+  for (const int64_t tensor : numbers(scope.subgraph().outputs())) {
+    const Operand output = read(scope, tensor);
+    outputs.push_back(output.value.present() ? in_file_order(vocabulary(builder), output) : output);
+  }
+  --depth_;
+  return outputs;
+}
+
+}  // namespace tenon::core::tflite
