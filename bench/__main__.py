@@ -58,7 +58,8 @@ def parse_arguments() -> argparse.Namespace:
         "--models",
         nargs="+",
         help=f"{', '.join(networks.NAMES)}, minilm_LENGTH, bert_LENGTH, vit, whisper_encoder, "
-        "encoders (all of those), matmul_MxKxN, files or case folders",
+        "encoders (all of those), matmul_MxKxN, NETWORK.tflite, "
+        "files or case folders",
     )
     add("--zoo-models", nargs="+", default=zoo_files.NAMES, choices=zoo_files.NAMES, metavar="NAME")
     add("--weights", nargs="+", default=decoding_files.WEIGHTS, choices=decoding_files.WEIGHTS)

@@ -70,7 +70,7 @@ def _failures(failures: Sequence[tuple[str, dict[str, str]]]) -> list[str]:
 
 def _inexact(rows: Sequence[Comparison]) -> list[str]:
     return [
-        f"{TITLES[name]}'s outputs on {row.model} differ from ONNX Runtime's by {error:.0e}."
+        f"{TITLES[name]}'s outputs on {row.model} differ from the expected ones by {error:.0e}."
         for row in rows
         for name, error in row.errors.items()
         if error > TENON_TOLERANCE

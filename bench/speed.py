@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .runtimes import runner_class
+from .runtimes import TITLES, runner_class
 from .runtimes.runner import Base
 from .timing import median_seconds
 from .workloads import Array, Workload
@@ -13,6 +13,8 @@ from .workloads import Array, Workload
 TENON_TOLERANCE = 1e-4
 # A peer may approximate a function such as GELU. It is timed, and the report gives its error.
 PEER_TOLERANCE = 1e-2
+# Of a quantised model's outputs, the share that may be off by over a tenth of their range.
+QUANTISED_TOLERANCE = 0.02
 
 
 @dataclass
@@ -20,7 +22,7 @@ class Comparison:
     model: str
     threads: int
     milliseconds: dict[str, float] = field(default_factory=dict)
-    # Against ONNX Runtime: the norm of the difference over the norm, for the worst output.
+    # Against the oracle, for the worst output: relative_error, or share_far_off if it is quantised.
     errors: dict[str, float] = field(default_factory=dict)
     # Why a runtime was not timed.
     failures: dict[str, str] = field(default_factory=dict)
@@ -47,6 +49,14 @@ def relative_error(actual: Sequence[Array], expected: Sequence[Array]) -> float:
     return float(np.max(errors))
 
 
+def share_far_off(actual: Sequence[Array], expected: Sequence[Array]) -> float:
+    shares = []
+    for got, wanted in zip(actual, expected, strict=True):
+        wide = wanted.astype(np.float64)
+        shares.append(np.mean(~(np.abs(got.reshape(wide.shape) - wide) <= np.ptp(wide) / 10)))
+    return float(np.max(shares))
+
+
 def _outputs(runner: Base) -> list[Array]:
     """Those of a second run, which is the kind that is timed."""
     runner.run()
@@ -55,29 +65,35 @@ def _outputs(runner: Base) -> list[Array]:
 
 
 def load_checked(workload: Workload, names: Sequence[str], result: Comparison) -> dict[str, Base]:
-    """The runners that give ONNX Runtime's answer. `result` learns about all of them."""
-    oracle = runner_class("onnxruntime")(workload, result.threads)
+    """The runners that give ONNX Runtime's answer, or LiteRT's. `result` learns about them all."""
+    oracle_name = "litert" if workload.is_tflite else "onnxruntime"
+    oracle = runner_class(oracle_name)(workload, result.threads)
+    measure = share_far_off if workload.is_quantised else relative_error
     expected = _outputs(oracle)
     runners = {}
     for name in names:
         try:
-            is_oracle = name == "onnxruntime"
+            is_oracle = name == oracle_name
             runner = oracle if is_oracle else runner_class(name)(workload, result.threads)
-            error = relative_error(_outputs(runner), expected)
+            error = measure(_outputs(runner), expected)
         except Exception as failure:
             result.failures[name] = " ".join(str(failure).split())[:300] or repr(failure)
             continue
-        if error <= (TENON_TOLERANCE if name == "tenon" else PEER_TOLERANCE):
+        tolerance = TENON_TOLERANCE if name == "tenon" else PEER_TOLERANCE
+        if error <= (QUANTISED_TOLERANCE if workload.is_quantised else tolerance):
             result.errors[name] = error
             runners[name] = runner
         else:
-            result.failures[name] = f"its outputs differ from ONNX Runtime's by {error:.1e}"
+            result.failures[name] = (
+                f"its outputs differ from {TITLES[oracle_name]}'s by {error:.1e}"
+            )
     return runners
 
 
 def compare(workload: Workload, peers: Sequence[str], threads: int, rounds: int) -> Comparison:
     result = Comparison(workload.name, threads)
-    runners = load_checked(workload, ["tenon", *peers], result)
+    readers = [name for name in peers if name == "litert" or not workload.is_tflite]
+    runners = load_checked(workload, ["tenon", *readers], result)
     medians = median_seconds({name: runner.run for name, runner in runners.items()}, rounds)
     result.milliseconds = {name: seconds * 1e3 for name, seconds in medians.items()}
     return result

@@ -26,6 +26,12 @@ class Workload:
     output_names: list[str]
     # The name in `networks`, for converters that start from PyTorch.
     network: str | None = None
+    # Runtimes round such a model's integers differently, so its outputs are compared loosely.
+    is_quantised: bool = False
+
+    @property
+    def is_tflite(self) -> bool:
+        return self.model.suffix == ".tflite"
 
 
 def _read_graph(model: Path) -> Any:
@@ -89,15 +95,40 @@ def matmul(m: int, k: int, n: int) -> Workload:
     return _workload(name, cached(f"{name}.onnx", write), {"x": _normal((m, k))})
 
 
-def _case_folder(folder: Path) -> Workload:
+def _case_input(folder: Path, index: int) -> Array:
     import onnx
 
+    tensor = onnx.load_tensor(folder / "test_data_set_0" / f"input_{index}.pb")
+    return np.array(onnx.numpy_helper.to_array(tensor))
+
+
+def _tflite(name: str, model: Path, case: Path | None = None) -> Workload:
+    """Without a case, inputs have the shapes of the conversion: indices are 1, the rest random."""
+    from ai_edge_litert.interpreter import Interpreter
+
+    interpreter = Interpreter(model_path=str(model))
+    inputs = {}
+    for index, port in enumerate(interpreter.get_input_details()):
+        scale, zero_point = port["quantization"]
+        numbers = np.abs(_normal(tuple(port["shape"]))) % 1
+        if scale > 0:
+            numbers = numbers / scale % 100 + min(zero_point, 0)
+        elif np.dtype(port["dtype"]).kind != "f":
+            numbers = np.ones_like(numbers)
+        inputs[port["name"]] = _case_input(case, index) if case else numbers.astype(port["dtype"])
+    outputs = [port["name"] for port in interpreter.get_output_details()]
+    scales = (
+        each["quantization_parameters"]["scales"] for each in interpreter.get_tensor_details()
+    )
+    return Workload(name, model, inputs, outputs, is_quantised=any(map(len, scales)))
+
+
+def _case_folder(folder: Path) -> Workload:
+    if (folder / "model.tflite").exists():
+        return _tflite(folder.name, folder / "model.tflite", folder)
     model = folder / "model.onnx"
-    data = folder / "test_data_set_0"
-    inputs = {
-        port.name: np.array(onnx.numpy_helper.to_array(onnx.load_tensor(data / f"input_{i}.pb")))
-        for i, port in enumerate(_real_inputs(_read_graph(model)))
-    }
+    ports = _real_inputs(_read_graph(model))
+    inputs = {port.name: _case_input(folder, i) for i, port in enumerate(ports)}
     return _workload(folder.name, model, inputs)
 
 
@@ -116,7 +147,14 @@ def _model_file(model: Path, batch: int) -> Workload:
 
 
 def find(name: str, batch: int = 1, size: int = networks.IMAGE_SIZE) -> Workload:
-    """A network's name, an encoder's, matmul_MxKxN, a model file or a test-case folder."""
+    """A network's name, an encoder's, matmul_MxKxN, a model file or a test-case folder.
+
+    A network's name with ".tflite" is that network as LiteRT's converter writes it.
+    """
+    if name.endswith(".tflite") and (network := name.removesuffix(".tflite")) in networks.NAMES:
+        from .runtimes.litert_runner import Runner
+
+        return _tflite(name, Runner.convert(find(network, batch, size)))
     if name in networks.NAMES or re.fullmatch(rf"{networks.RANDOM_PREFIX}\w+", name):
         model = networks.onnx_file(name, batch, size)
         return _workload(model.stem, model, {"image": _normal((batch, 3, size, size))}, name)
@@ -135,5 +173,5 @@ def find(name: str, batch: int = 1, size: int = networks.IMAGE_SIZE) -> Workload
     if path.is_dir():
         return _case_folder(path)
     if path.is_file():
-        return _model_file(path, batch)
+        return _tflite(path.stem, path) if path.suffix == ".tflite" else _model_file(path, batch)
     raise SystemExit(f'"{name}" is no file, no folder, and none of {", ".join(DEFAULT_NAMES)}')

@@ -1,4 +1,4 @@
-"""LiteRT with XNNPACK, on networks that litert-torch converts with a channels-last input."""
+"""LiteRT with XNNPACK, on TFLite files and on networks that litert-torch converts."""
 
 import subprocess
 import sys
@@ -44,12 +44,20 @@ def _channels_last(workload: Workload) -> Array:
 class Runner(Base):
     def __init__(self, workload: Workload, threads: int) -> None:
         self.interpreter = Interpreter(model_path=str(self.convert(workload)), num_threads=threads)
+        arrays = workload.inputs.values() if workload.is_tflite else [_channels_last(workload)]
+        ports = self.interpreter.get_input_details()
+        feeds = [(port["index"], array) for port, array in zip(ports, arrays, strict=True)]
+        for port, (index, array) in zip(ports, feeds, strict=True):
+            if tuple(port["shape"]) != array.shape:
+                self.interpreter.resize_tensor_input(index, array.shape)
         self.interpreter.allocate_tensors()
-        index = self.interpreter.get_input_details()[0]["index"]
-        self.interpreter.set_tensor(index, _channels_last(workload))
+        for index, array in feeds:
+            self.interpreter.set_tensor(index, array)
 
     @classmethod
     def convert(cls, workload: Workload) -> Path:
+        if workload.is_tflite:
+            return workload.model
         network = workload.network
         if network is None:
             raise RuntimeError("its converter starts from PyTorch, and this model is an ONNX file")

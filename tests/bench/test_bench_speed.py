@@ -5,7 +5,8 @@ import pytest
 
 from bench import report, speed, workloads
 from bench.runtimes import tenon_runner
-from support.programs import DIGITS
+from support.programs import DIGITS, write
+from support.tflite import int8, result, single_op
 
 
 @pytest.fixture
@@ -18,6 +19,14 @@ def test_a_model_file_is_compared_and_timed(workload):
     result = speed.compare(workload, ["onnxruntime"], threads=1, rounds=1)
     assert result.failures == {}
     assert result.speedup() == result.milliseconds["onnxruntime"] / result.milliseconds["tenon"]
+
+
+def test_a_tflite_file_is_timed_beside_litert(tmp_path):
+    model = single_op("ADD", int8(4, 9), int8(9).const, out=[result(np.int8, 0.04)])
+    found = workloads.find(str(write(tmp_path / "sum.tflite", bytes(model))))
+    assert found.is_quantised
+    timed = speed.compare(found, ["onnxruntime", "litert"], threads=1, rounds=1)
+    assert (list(timed.milliseconds), timed.failures) == (["tenon", "litert"], {})
 
 
 @pytest.mark.parametrize("factor", [1.001, np.nan])
