@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
+#include <mutex>
 #include <utility>
 
 #include "cuda/dense/cudnn_backend.hpp"
@@ -220,6 +222,7 @@ struct CudnnRun {
     operands.set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, std::span(ids.data(), count))
         .set(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, count, addresses.data())
         .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, workspace.address(context));
+    const std::lock_guard lock(*plan_mutex);
     plan.execute(cudnn_handle(device_context), stream_of(context), operands.finalize());
   }
 
@@ -227,6 +230,8 @@ struct CudnnRun {
   Fusion fusion;
   Descriptor plan;
   Workspace workspace;
+  /// Sessions share this state, and not every engine's plan may be launched by two threads at once.
+  std::shared_ptr<std::mutex> plan_mutex = std::make_shared<std::mutex>();
 };
 
 }  // namespace
