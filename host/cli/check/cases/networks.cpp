@@ -22,9 +22,10 @@ class Block {
     return {draft.input(dtype_, shape), channels};
   }
 
-  Features tokens() {
+  Features tokens() { return tokens(draft_->size(6, 40, 128)); }
+
+  Features tokens(int64_t width) {
     Draft& draft = *draft_;
-    const int64_t width = draft.size(6, 40, 128);
     return {draft.input(dtype_, {draft.or_empty(draft.extent(1, 20, 128)), width}), width};
   }
 
@@ -156,11 +157,27 @@ void write_transformer_layer(Draft& draft, const std::string& /*op*/) {
   block.finish(block.apply("Add", mixed, x.value));
 }
 
+/// Most often of a width that fills whole vectors, as in real models.
+void write_residual_norm(Draft& draft, const std::string& /*op*/) {
+  Block block(draft);
+  const int64_t width = draft.chance(0.2) ? draft.size(6, 40, 128) : 8 * draft.size(1, 40, 96);
+  const Features x = block.tokens(width);
+  const tenon_dtype dtype = x.value.dtype;
+  const Value addend =
+      draft.chance(0.4) ? draft.weights(dtype, {width}) : block.apply("Softmax", x).value;
+  const Features sum = block.apply("Add", x, addend);
+  if (draft.chance(0.4)) block.finish(sum);
+  block.finish(draft.chance(0.3)
+                   ? block.apply("Softmax", sum)
+                   : block.apply("LayerNormalization", sum, draft.weights(dtype, {width})));
+}
+
 }  // namespace
 
 void add_network_generators(Generators& all) {
-  for (const auto write : {write_inverted_residual, write_squeeze_and_excite, write_perceptron,
-                           write_stem, write_residual, write_shuffle, write_transformer_layer}) {
+  for (const auto write :
+       {write_inverted_residual, write_squeeze_and_excite, write_perceptron, write_stem,
+        write_residual, write_shuffle, write_transformer_layer, write_residual_norm}) {
     all.push_back({"", "Subgraph", write});
   }
 }
