@@ -108,19 +108,13 @@ class Conv : public LibraryCaller {
 
   static void consider(const sdk::Node& node, sdk::Offer& offer, const gpu::Device& base) {
     const Device& device = Device::of(base);
-    if (!check_conv(node, offer, device, 3)) return;
-    if (node.input(1).rank() == 5 && !has_even_pads(node)) {
-      return offer.decline("with three spatial axes, takes equal pads at both ends");
-    }
-    const bool is_own = suits_tile_product(node, device);
-    if (!is_own && !cudnn_library().is_installed()) {
-      return offer.decline(cudnn_library().file(), " was not found");
-    }
+    const std::string reason = dense_conv_refusal(node, device);
+    if (!reason.empty()) return offer.decline(reason);
     const bool has_tensor_cores = is_narrow_float(node.input(1).dtype()) || device.allows_tf32();
     // Without tensor cores, cuDNN is slower than the portable kernels.
     offer_conv(node, offer, device, has_tensor_cores ? 0.3 : 2);
     // Images come plain, and a copy that is made anyway can convert them.
-    const Filter filter(node, !is_own);
+    const Filter filter(node, !suits_tile_product(node, device));
     if (filter.needs_copy() && filter.channels < octet)
       offer.set_input_format(0, TENON_FORMAT_PLAIN);
   }
@@ -206,10 +200,17 @@ class Conv : public LibraryCaller {
 
 }  // namespace
 
-void add_dense_conv(const gpu::Registry& registry) {
-  for (const tenon_format format : {TENON_FORMAT_CHANNELS_LAST, TENON_FORMAT_PLAIN}) {
-    registry.add<Conv>("Conv", TENON_DTYPE_ANY, format, dense_priority);
+std::string dense_conv_refusal(const sdk::Node& node, const Device& device) {
+  if (std::string reason = conv_refusal(node, device, 3); !reason.empty()) return reason;
+  if (node.input(1).rank() == 5 && !has_even_pads(node)) {
+    return "with three spatial axes, takes equal pads at both ends";
   }
+  if (suits_tile_product(node, device) || cudnn_library().is_installed()) return "";
+  return sdk::text(cudnn_library().file(), " was not found");
+}
+
+void add_dense_conv(const gpu::Registry& registry) {
+  registry.add<Conv>("Conv", TENON_DTYPE_ANY, TENON_FORMAT_CHANNELS_LAST, dense_priority);
 }
 
 }  // namespace tenon::cuda

@@ -9,9 +9,9 @@ namespace tenon::cuda {
 
 inline constexpr size_t conv_bias_input = 2;
 
-/// Declines unless the weights are constant and the number of spatial axes is known, from one to
+/// Empty if the weights are constant and the number of spatial axes is known, from one to
 /// `most_axes`.
-bool check_conv(const sdk::Node& node, sdk::Offer& offer, const Device& device, int32_t most_axes);
+std::string conv_refusal(const sdk::Node& node, const Device& device, int32_t most_axes);
 
 /// Accepts in channels-last. `pace` is the time, as a share of a portable kernel's estimate.
 void offer_conv(const sdk::Node& node, sdk::Offer& offer, const Device& device, double pace);

@@ -29,7 +29,8 @@ class Depthwise : public gpu::Launcher {
   static constexpr bool takes_epilogue = true;
 
   static void consider(const sdk::Node& node, sdk::Offer& offer, const gpu::Device& device) {
-    if (!check_conv(node, offer, Device::of(device), 2)) return;
+    const std::string reason = conv_refusal(node, Device::of(device), 2);
+    if (!reason.empty()) return offer.decline(reason);
     const sdk::Dims weights = node.input(1).dims();
     if (weights[1] != 1 || weights[0] != node.attribute<int64_t>("group") ||
         weights[0] % octet != 0) {

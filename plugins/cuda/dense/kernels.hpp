@@ -2,12 +2,18 @@
 // between them. What they decline goes to the portable kernels.
 #pragma once
 
+#include <string>
+
 #include "common/gpu/frame/registry.hpp"
+#include "cuda/frame/device.hpp"
 
 namespace tenon::cuda {
 
 /// Above the portable kernels'.
 inline constexpr int32_t dense_priority = 2;
+
+/// Empty if Tenon's product or cuDNN can run this Conv.
+std::string dense_conv_refusal(const sdk::Node& node, const Device& device);
 
 void add_dense_attention(const gpu::Registry& registry);
 void add_dense_conv(const gpu::Registry& registry);

@@ -1,6 +1,7 @@
 // Reads the backend's options, and allocates and checks memory.
 #include "cuda/frame/device.hpp"
 
+#include "cuda/dense/kernels.hpp"
 #include "cuda/frame/function.hpp"
 #include "cuda/frame/queue.hpp"
 
@@ -90,6 +91,10 @@ gpu::Memory Device::upload(std::span<const std::byte> bytes) const {
 
 void* Device::fault_memory(const sdk::RunContext& context) const {
   return &context.queue<Queue>().fault();
+}
+
+bool Device::reserves_convolution(const sdk::Node& node) const {
+  return !algorithm_.empty() && node.op() == "Conv" && dense_conv_refusal(node, *this).empty();
 }
 
 }  // namespace tenon::cuda

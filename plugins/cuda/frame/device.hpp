@@ -51,6 +51,7 @@ class Device final : public gpu::Device {
                                          const std::string& source) const override;
   gpu::Memory upload(std::span<const std::byte> bytes) const override;
   void* fault_memory(const sdk::RunContext& context) const override;
+  bool reserves_convolution(const sdk::Node& node) const override;
 
  private:
   Context* context_;

@@ -80,6 +80,18 @@ def test_the_portable_product_can_be_asked_for(rng, tmp_path, option):
     assert dense_launches(matmul(rng, (8, 8), (8, 8)), tmp_path, option) == ["product"]
 
 
+@pytest.mark.parametrize(("is_constant", "kernel"), [(True, "tile_product"), (False, "product")])
+def test_a_named_algorithm_gets_each_convolution_that_can_follow_it(
+    rng, tmp_path, is_constant, kernel
+):
+    """This one is too small to be worth two changes of format."""
+    graph = conv(rng, (1, 8, 5, 5), (8, 8, 3, 3))
+    if not is_constant:
+        graph = Graph(graph.nodes, graph.inputs | graph.constants)
+    assert "tile_product" not in dense_launches(graph, tmp_path)
+    assert kernel in dense_launches(graph, tmp_path, f"algorithm={TILING}")
+
+
 def test_convolutions_stay_in_channels_last(rng, tmp_path):
     stem = conv(rng, (1, 3, 32, 32), (16, 3, 3, 3), strides=[2, 2])
     layers = [node("Conv", "p d", "q", group=16), node("Conv", "q e", "r"), node("Relu", "r", "s")]

@@ -50,6 +50,10 @@ bool consider_convolution(const sdk::Node& node, sdk::Offer& offer, const Device
     offer.decline("takes one to three spatial axes, whose number is known");
     return false;
   }
+  if (device.reserves_convolution(node)) {
+    offer.decline("the options name another algorithm");
+    return false;
+  }
   offer.set_cost(device.cost(lower_hints(node).shape.flops(), hint_bytes(node)));
   return true;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <tenon/sdk/context.hpp>
+#include <tenon/sdk/node.hpp>
 
 #include <cstdint>
 #include <memory>
@@ -101,6 +102,10 @@ class Device {
 
   /// The queue's Fault in device memory. The queue reads it when the run ends.
   virtual void* fault_memory(const sdk::RunContext& context) const = 0;
+
+  /// Whether the options give this convolution to a kernel of the plugin's own. The shared ones
+  /// then decline it, since they might win by sparing a change of format.
+  virtual bool reserves_convolution(const sdk::Node& /*node*/) const { return false; }
 
   /// The estimated nanoseconds of one launch that does this arithmetic and moves these bytes.
   double cost(double flops, double bytes) const;
