@@ -17,6 +17,7 @@ from . import (
     memory,
     networks,
     peak,
+    quantiser,
     report,
     runtimes,
     serving,
@@ -41,11 +42,12 @@ TASKS = """tasks:
   bf16     only time BERT-base in bf16, beside fp32 and OpenVINO
   decoding only time SmolLM2 token by token, beside ONNX Runtime and llama.cpp
   weights  only time products with fp32, int8 and int4 weights, beside the read bandwidth
+  quantize only compare the errors of `tenon quantize` with those of ONNX Runtime's quantiser
   startup  only time the start of ResNet-50 and BERT-base (or of --models), from a prepared file too
   zoo      only check Tenon against ONNX Runtime on BERT, GPT-2, ViT, Whisper, DETR, SSDLite, Piper
 """
 MEASUREMENTS = ("speed", "peak", "memory", "unseen", "lengths", "serving")
-LONE_TASKS = ("avx2", "bf16", "decoding", "startup", "weights", "zoo")
+LONE_TASKS = ("avx2", "bf16", "decoding", "quantize", "startup", "weights", "zoo")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -153,6 +155,9 @@ def main() -> int:
         return int(not compare_all(arguments.weights, arguments.threads))
     if tasks == {"weights"}:
         print(matrix_vector.report(arguments.threads, 3 if arguments.quick else arguments.rounds))
+        return 0
+    if tasks == {"quantize"}:
+        print(*quantiser.report(), sep="\n")
         return 0
     if tasks == {"startup"}:
         rounds = 3 if arguments.quick else arguments.rounds

@@ -69,18 +69,6 @@ Array adapt_npy(Array array, const tenon_port& port) {
   return array.converted(port.dtype);
 }
 
-/// The content decides where it can; a TensorProto has no signature.
-Array read_input(const std::string& path, const tenon_port& port, const Arguments& arguments) {
-  const std::string bytes = read_file(path);
-  return concerning(path, [&] {
-    if (is_image(bytes)) return image_input(bytes, port, arguments);
-    if (is_npy(bytes)) return adapt_npy(parse_npy(bytes), port);
-    if (bytes.empty()) bad_input("the file is empty");
-    if (extension(path) == ".pb") return Array(*parse_onnx_tensor(bytes));
-    bad_input("not a .npy, .pb, PNG or JPEG file");
-  });
-}
-
 /// At the hint shape. Integers are 1, which suits an index, a mask and a count alike.
 Array generate_input(const tenon_port& port, std::mt19937& random) {
   Array array(port.dtype, Dims(port.hint_dims, static_cast<size_t>(std::max(port.hint_rank, 0))));
@@ -95,6 +83,18 @@ Array generate_input(const tenon_port& port, std::mt19937& random) {
 }
 
 }  // namespace
+
+/// The content decides where it can; a TensorProto has no signature.
+Array read_input(const std::string& path, const tenon_port& port, const Arguments& arguments) {
+  const std::string bytes = read_file(path);
+  return concerning(path, [&] {
+    if (is_image(bytes)) return image_input(bytes, port, arguments);
+    if (is_npy(bytes)) return adapt_npy(parse_npy(bytes), port);
+    if (bytes.empty()) bad_input("the file is empty");
+    if (extension(path) == ".pb") return Array(*parse_onnx_tensor(bytes));
+    bad_input("not a .npy, .pb, PNG or JPEG file");
+  });
+}
 
 std::vector<Array> gather_inputs(const Model& model, const Arguments& arguments, Missing missing) {
   const std::vector<tenon_port> ports = model.inputs();

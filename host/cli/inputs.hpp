@@ -12,6 +12,9 @@ constexpr Flag input_flag{"input,i", "[NAME=]FILE",
 /// What becomes of an input that has no file.
 enum class Missing : uint8_t { fail, generate };
 
+/// A .npy or .pb file, or a picture as the image flags say.
+Array read_input(const std::string& path, const tenon_port& port, const Arguments& arguments);
+
 /// One array for each of the model's inputs, in order.
 std::vector<Array> gather_inputs(const Model& model, const Arguments& arguments, Missing missing);
 

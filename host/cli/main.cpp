@@ -32,9 +32,9 @@ int run_or_explain(const Command& command, const std::vector<std::string>& words
 
 int dispatch(const std::vector<std::string>& words) {
   const std::vector<Command> commands = {
-      run_command(),     bench_command(),        verify_command(),
-      explain_command(), diff_command(),         convert_command(),
-      plugins_command(), check_plugin_command(), new_plugin_command()};
+      run_command(),          bench_command(),     verify_command(),   explain_command(),
+      diff_command(),         convert_command(),   quantize_command(), plugins_command(),
+      check_plugin_command(), new_plugin_command()};
   if (words.empty()) wrong_call("missing COMMAND\n{}", overview(commands));
   const std::string& name = words[0];
   if (name == "--help" || name == "-h" || name == "help") {

@@ -16,7 +16,8 @@ Reader file_reader(const std::string& path) {
   };
 }
 
-/// Quantised weights stay as they are, and are folded when the file is loaded.
+}  // namespace
+
 ImportedModel read_for_saving(const std::string& path, const Options& options) {
   Loader loader(options);
   auto& fold = loader.workspace().fold;
@@ -33,21 +34,9 @@ ImportedModel read_for_saving(const std::string& path, const Options& options) {
   return model;
 }
 
-FileWriter write_draft(const std::string& source, const std::string& target,
-                       const Options& options) {
-  const ImportedModel model = read_for_saving(source, options);
-  std::error_code absent;
-  if (!model.tenon_file && std::filesystem::equivalent(source, target, absent)) {
-    fail(TENON_ERROR_INVALID_ARGUMENT, "{} is the original model; write to another file", target);
-  }
-  return {target, model};
-}
-
-}  // namespace
-
-void convert(const std::string& source, const std::string& target, const Options& options,
-             bool prepare) {
-  FileWriter writer = write_draft(source, target, options);
+void save(ImportedModel model, const std::string& target, const Options& options, bool prepare) {
+  FileWriter writer(target, model);
+  model = {};
   Options later = options;  // the file holds the taps, the signature and the hints
   later.taps.clear();
   later.signature.clear();
@@ -60,6 +49,16 @@ void convert(const std::string& source, const std::string& target, const Options
     Loader(later).read(file_reader(writer.draft_path()));
   }
   writer.publish();
+}
+
+void convert(const std::string& source, const std::string& target, const Options& options,
+             bool prepare) {
+  ImportedModel model = read_for_saving(source, options);
+  std::error_code absent;
+  if (!model.tenon_file && std::filesystem::equivalent(source, target, absent)) {
+    fail(TENON_ERROR_INVALID_ARGUMENT, "{} is the original model; write to another file", target);
+  }
+  save(std::move(model), target, options, prepare);
 }
 
 }  // namespace tenon::core

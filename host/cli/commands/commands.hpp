@@ -13,6 +13,7 @@ Command diff_command();
 Command plugins_command();
 Command check_plugin_command();
 Command convert_command();
+Command quantize_command();
 Command new_plugin_command();
 
 }  // namespace tenon::cli

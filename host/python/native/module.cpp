@@ -10,6 +10,7 @@
 
 #include "buffer.hpp"
 #include "gil.hpp"
+#include "quantizer.hpp"
 #include "reports.hpp"
 
 namespace tenon::python {
@@ -257,6 +258,18 @@ void bind_buffer(nb::module_& module) {
   });
 }
 
+void bind_quantizer(nb::module_& module) {
+  const auto run = [](NativeQuantizer& quantizer, const nb::bytes& source, const nb::bytes& target,
+                      const NativeOptions& options, const nb::callable& on_stage) {
+    return quantizer.run(source.c_str(), target.c_str(), options.handle.get(), on_stage);
+  };
+  nb::class_<NativeQuantizer>(module, "Quantizer")
+      .def(nb::init<>())
+      .def("set", &NativeQuantizer::set)
+      .def("set_input", &NativeQuantizer::set_input)
+      .def("run", run);
+}
+
 void bind_options(nb::module_& module) {
   const auto set = [](NativeOptions& options, const nb::bytes& key, const nb::bytes& value) {
     check(tenon_options_set(options.handle.get(), key.c_str(), value.c_str()));
@@ -327,5 +340,6 @@ NB_MODULE(_native, module) {
   bind_options(module);
   bind_model(module);
   module.def("convert", convert_file);
+  bind_quantizer(module);
   bind_session(module);
 }

@@ -27,6 +27,7 @@ from ._onnxruntime.providers import get_all_providers, get_available_providers, 
 from ._onnxruntime.session import InferenceSession
 from ._options import LogLevel, Options, Pool
 from ._plugins import Backend, Kernel, PluginReport, SkippedPlugin, plugins
+from ._quantize import quantize
 from ._session import Session
 from ._tensors import Tensor, parse_onnx_tensor
 
@@ -64,6 +65,7 @@ __all__ = [
     "library_path",
     "parse_onnx_tensor",
     "plugins",
+    "quantize",
     "set_default_logger_severity",
     "version",
 ]
