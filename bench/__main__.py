@@ -31,7 +31,7 @@ from .zoo import files as zoo_files
 
 TASKS = """tasks:
   speed    Tenon beside its peers on each model (the default)
-  peak     a 512x768x3072 MatMul as a share of one core's multiply-add peak
+  peak     a 512x768x3072 MatMul and BERT-base, as shares of one core's multiply-add peak
   memory   peak memory on each model, beside ONNX Runtime's
   unseen   MiniLM at a length that it has not seen, against a repeated one
   lengths  MiniLM's memory after 500 lengths, against the longest alone

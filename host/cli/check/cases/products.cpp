@@ -104,6 +104,31 @@ void write_attention(Draft& draft, const std::string& op) {
   draft.outputs = {draft.node(is_primitive ? "ai.tenon::" + op : op, operands, attributes)};
 }
 
+void write_rotation(Draft& draft, const std::string& op) {
+  draft.require_opset(23);
+  const tenon_dtype dtype = draft.dtype(Domain::floats);
+  const Extent batch = draft.batch();
+  const Extent length = draft.extent(1, 9, 128);
+  const int64_t heads = draft.size(1, 4, 9);
+  const int64_t pairs = draft.size(1, 20, 32);
+  const int64_t size = 2 * (pairs + draft.pick({0, 1, 4}));
+  const bool is_packed = draft.chance(0.4);
+  const Shape shape =
+      is_packed ? Shape{batch, length, heads * size} : Shape{batch, heads, length, size};
+  constexpr int64_t table_length = 11;
+  const bool has_positions = draft.chance(0.5);
+  const Shape table = has_positions ? Shape{table_length, pairs} : Shape{batch, length, pairs};
+  const auto position = [&](size_t, size_t) { return draft.number(0, table_length - 1); };
+  const Values operands = {
+      draft.input(dtype, shape), draft.input(dtype, table, {-1, 1}),
+      draft.input(dtype, table, {-1, 1}),
+      has_positions ? draft.filled_input(TENON_INT64, {batch, length}, position) : Value()};
+  OnnxAttributes attributes = {{"interleaved", draft.chance(0.4)},
+                               {"rotary_embedding_dim", 2 * pairs}};
+  if (is_packed) attributes.push_back({"num_heads", heads});
+  draft.outputs = {draft.node(op, operands, attributes)};
+}
+
 OnnxAttributes recurrent_attributes(Draft& draft, const std::string& op, int64_t directions) {
   OnnxAttributes attributes = {
       {"direction", directions == 2 ? "bidirectional" : draft.pick({"forward", "reverse"})}};
@@ -166,6 +191,7 @@ void add_product_generators(Generators& all) {
   all.push_back({"Det", "", write_determinant});
   all.push_back({"ScaledAttention", "", write_attention});
   all.push_back({"Attention", "", write_attention});
+  all.push_back({"RotaryEmbedding", "", write_rotation});
   for (const char* op : {"LSTM", "GRU", "RNN"}) all.push_back({op, "", write_recurrent});
 }
 
