@@ -53,7 +53,8 @@ ValuePtr dynamic_product(Rewriter& rewriter, const ValuePtr& sums, const ValuePt
   const ValuePtr scales = other_factor(rewriter.producer(scale), rounding->outputs[1]);
   if (!weight->constant() || weight->facts.rank() != 2 ||
       !is_channel_list(scales, weight->facts.shape[1]) || scales->facts.rank() > 1 ||
-      (zero_points && (!zero_points->constant() || zero_points->facts.shape != scales->facts.shape))) {
+      (zero_points &&
+       (!zero_points->constant() || zero_points->facts.shape != scales->facts.shape))) {
     return nullptr;
   }
   const ValuePtr x = rounding->inputs[0];
@@ -121,8 +122,9 @@ Replacement recognise_linear(Rewriter& rewriter, Node& node) {
                                      !is_bias_of(node.inputs[2], node.outputs[0]))))) {
     return std::nullopt;
   }
-  return Values{rewriter.add("Linear", node.inputs,
-                             {{"transpose_b", attributes.flag(is_gemm ? "transB" : "transpose_b")}})};
+  return Values{
+      rewriter.add("Linear", node.inputs,
+                   {{"transpose_b", attributes.flag(is_gemm ? "transB" : "transpose_b")}})};
 }
 
 }  // namespace tenon::core

@@ -271,7 +271,7 @@ TENON_EXPORT tenon_status tenon_session_take_output(tenon_session* session, size
  * cancelled run leaves as it was. A run that is enqueued is waited for by these three calls and by
  * the next run.
  *
- * The first forgets all the values. The next run then starts from zeros, and from an empty cache. */
+ * The first forgets all the values. The next run then starts from zeros and an empty cache. */
 TENON_EXPORT tenon_status tenon_session_reset_state(tenon_session* session);
 /* Copies row-major elements in host memory to a state. The latest run's outputs are forgotten. */
 TENON_EXPORT tenon_status tenon_session_set_state(tenon_session* session, const char* name,

@@ -63,8 +63,8 @@ Number Draft::draw(tenon_dtype dtype, const Spread& spread) {
   const auto single = static_cast<float>(value);
   if (terms_.precision == TENON_FLOAT16) return static_cast<float>(sdk::Float16(single));
   if (terms_.precision == TENON_BFLOAT16 || draws_bfloat16_) {
- return static_cast<float>(sdk::BFloat16(single));
-}
+    return static_cast<float>(sdk::BFloat16(single));
+  }
   return terms_.precision == TENON_FLOAT32 ? single : value;
 }
 
