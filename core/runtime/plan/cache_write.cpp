@@ -52,7 +52,7 @@ void plan_cache_write(const Step& step, const RuleContext& context, StageBuilder
     store.place = past.place;
   }
   builder.settle(cache.store, store.place);
-  rasters.write(step, std::move(regions), store);
+  rasters.write(step, regions, store);
   builder.add_cache_write(std::move(write));
 
   Region view = update.result(room);

@@ -155,7 +155,8 @@ def test_a_build_from_other_sources_packs_for_itself(net, tmp_path):
 def test_weights_that_the_load_makes_are_told_apart_by_their_contents(rng, tmp_path):
     inputs = {"x": random(rng, (2, 32))}
     constants = {name: random(rng, (32, 32), np.int8) for name in "pq"} | {"s": np.float32(0.1)}
-    nodes = [node("DequantizeLinear", f"{name} s", name * 2) for name in "pq"]
+    nodes = [node("DequantizeLinear", f"{name} s", f"{name}f") for name in "pq"]
+    nodes += [node("Neg", f"{name}f", name * 2) for name in "pq"]
     nodes += [node("MatMul", "x pp", "h"), node("MatMul", "h qq")]
     model = make_model(nodes, inputs, constants=constants)
     loaded = Loaded(convert(model, tmp_path, prepare=True))

@@ -38,7 +38,8 @@ def library_in(prefix: Path) -> Path:
 
 
 def declared_functions(prefix: Path) -> set[str]:
-    headers = "".join((prefix / "include/tenon" / h).read_text() for h in ("tenon.h", "layer.h"))
+    paths = (prefix / "include/tenon").glob("*.h")
+    headers = "".join(path.read_text() for path in paths if path.name != "plugin.h")
     return set(re.findall(r"TENON_EXPORT[^(;]*?(tenon_\w+)\(", headers))
 
 

@@ -9,6 +9,7 @@ import pytest
 from onnx import helper, numpy_helper
 
 from support.graphs import make_model, node
+from support.graphs import run_onnxruntime
 from support.programs import BUILD, CHECKOUT, EXAMPLES, cli, cli_json, write
 
 FLAWED = BUILD / "test-plugins" / "flawed" / "libtenon_flawed.so"
@@ -99,12 +100,14 @@ def test_a_saved_case_is_an_onnx_case_with_the_right_outputs(tmp_path):
     folder = tmp_path / row["saved"]
     assert folder.parent.name == "it's here"
     assert shlex.split(row["replay"])[-1] == row["saved"]
-    assert onnx.load(folder / "model.onnx").graph.node[-1].op_type == "Neg"
+    graph = onnx.load(folder / "model.onnx").graph
+    assert "Neg" in {node.op_type for node in graph.node}
     given, expected = (
         numpy_helper.to_array(onnx.load_tensor(folder / "test_data_set_0" / name))
         for name in ("input_0.pb", "output_0.pb")
     )
-    np.testing.assert_array_equal(np.broadcast_to(-given, expected.shape), expected)
+    (peer,) = run_onnxruntime((folder / "model.onnx").read_bytes(), {graph.input[0].name: given})
+    np.testing.assert_array_equal(expected, peer)
     cli("verify", folder)
     cli("verify", folder, "--plugin", FLAWED, "--backends", "value", status=1)
     assert check(FLAWED, "--backend=value", "--replay", folder, "--in-process", status=1)
