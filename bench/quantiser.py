@@ -89,7 +89,8 @@ def onnxruntime_results(model: Path, samples: Samples) -> list[Array]:
 
 
 def tenon_quantise(source: Path, target: Path, samples: Samples, flags: str) -> None:
-    command = [tenon.library_path().parents[1] / "bin" / "tenon", "quantize", source, "-o", target]
+    program = tenon.library_path().parents[1] / "bin" / "tenon"
+    command = [str(program), "quantize", str(source), "-o", str(target)]
     with tempfile.TemporaryDirectory() as data:
         for number, sample in enumerate(samples):
             Path(data, str(number)).mkdir()

@@ -8,8 +8,7 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 
-from support.graphs import make_model, node
-from support.graphs import run_onnxruntime
+from support.graphs import make_model, node, run_onnxruntime
 from support.programs import BUILD, CHECKOUT, EXAMPLES, cli, cli_json, write
 
 FLAWED = BUILD / "test-plugins" / "flawed" / "libtenon_flawed.so"
