@@ -75,6 +75,40 @@ void parse_shape(const Setting& setting, std::map<std::string, Dims>& shapes) {
   shapes[std::string(setting.text.substr(0, equals))] = std::move(dims);
 }
 
+/// "none" is the highest that a limit can be.
+size_t parse_limit(const Setting& setting, size_t highest) {
+  if (setting.text == "none") return highest;
+  const std::string range = highest == SIZE_MAX ? "" : fmt::format(" up to {}", highest);
+  return setting.number(setting.text, highest, fmt::format("a whole number{}, or none", range));
+}
+
+size_t parse_bytes(const Setting& setting) {
+  if (setting.text == "none") return SIZE_MAX;
+  std::string_view digits = setting.text;
+  const size_t unit = std::string_view("KMGT").find(digits.empty() ? '0' : digits.back());
+  const size_t shift = unit == std::string_view::npos ? 0 : 10 * (unit + 1);
+  if (shift != 0) digits.remove_suffix(1);
+  return setting.number(digits, SIZE_MAX >> shift, "a size, such as 512M or 4G, or none") << shift;
+}
+
+/// False if the key is no limit's.
+bool set_limit(const Setting& setting, Limits& limits) {
+  if (setting.key == "max-rank") {
+    limits.rank = parse_limit(setting, Limits::highest_rank);
+  } else if (setting.key == "max-nesting") {
+    limits.nesting = parse_limit(setting, Limits::highest_nesting);
+  } else if (setting.key == "max-nodes") {
+    limits.nodes = parse_limit(setting, Limits::highest_nodes);
+  } else if (setting.key == "max-trips") {
+    limits.trips = parse_limit(setting, SIZE_MAX);
+  } else if (setting.key == "max-memory") {
+    limits.memory = parse_bytes(setting);
+  } else {
+    return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 void Options::set(std::string_view key, std::string_view text) {
@@ -128,7 +162,7 @@ void Options::set(std::string_view key, std::string_view text) {
     carry.emplace_back(text);
   } else if (key == "seed") {
     seed = setting.number(text, UINT64_MAX, "a whole number");
-  } else {
+  } else if (!set_limit(setting, limits)) {
     fail(TENON_ERROR_INVALID_ARGUMENT, "there is no option \"{}\"", key);
   }
 }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/graph/tensor.hpp"
+#include "core/limits/limits.hpp"
 
 namespace tenon::core {
 
@@ -52,6 +53,7 @@ struct Options {
   bool resident = false;
   std::vector<std::string> carry;
   uint64_t seed = 0;
+  Limits limits;
   Log log = [](tenon_log_level, const std::string&) {};
   Progress progress = [](size_t, size_t) {};
 };

@@ -7,6 +7,7 @@
 #include "core/graph/bodies.hpp"
 #include "core/graph/infer.hpp"
 #include "core/graph/quantisation.hpp"
+#include "core/limits/limits.hpp"
 #include "core/ops/op.hpp"
 
 namespace tenon::core {
@@ -122,6 +123,7 @@ Values Builder::add_checked(Node node) {
   if (workspace_->fold) {
     if (auto folded = workspace_->fold(node)) return named_after(node.outputs, std::move(*folded));
   }
+  check_nodes(graph_->nodes.size() + 1);
   return graph_->nodes.emplace_back(std::move(node)).outputs;
 }
 

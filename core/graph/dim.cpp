@@ -185,6 +185,9 @@ Dim Broadcaster::join_symbols(Dim a, Dim b) {
     return found != uncapped_.end() && members.contains(found->second);
   });
   if (members.size() == 1) return members.begin()->second;
+  // A chain of ever more symbols would take quadratic time and memory.
+  constexpr size_t most_members = 64;
+  if (members.size() > most_members) return Dim::opaque("broadcast", {a, b});
   Dim joined = 0;
   for (const auto& [hash, member] : members) joined = Dim::opaque("broadcast", {joined, member});
   members_.emplace(joined.hash(), std::move(members));

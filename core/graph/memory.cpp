@@ -21,6 +21,7 @@ constexpr size_t least_mapped = size_t{256} << 10;
 
 Memory::Memory(size_t size, const Allocator* allocator)
     : size_(std::max<size_t>(size, 1)), allocator_(allocator) {
+  if (allocator == nullptr) charge_ = Charge(size);
   void* block = nullptr;
   if (allocator != nullptr) {
     block = allocator->allocate(size_);

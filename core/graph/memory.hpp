@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <utility>
 
+#include "core/limits/budget.hpp"
+
 namespace tenon::core {
 
 /// A device's memory.
@@ -23,7 +25,7 @@ class Memory {
   static constexpr size_t alignment = 64;
 
   Memory() = default;
-  /// From an allocator, data() is only a handle.
+  /// From an allocator, data() is only a handle. Host memory is charged to the budget in force.
   explicit Memory(size_t size, const Allocator* allocator = nullptr);
   Memory(Memory&& other) noexcept { swap(other); }
   Memory& operator=(Memory&& other) noexcept {
@@ -39,6 +41,9 @@ class Memory {
     return data_ != nullptr && pointer >= data_ && pointer < data_ + size_;
   }
 
+  /// For a block that becomes the application's.
+  void drop_charge() { charge_ = {}; }
+
   /// Makes the block at least this large, and never null. Its contents are lost if it grows.
   void reserve(size_t size, const Allocator* allocator = nullptr) {
     if (size <= size_ && data_ != nullptr) return;
@@ -51,11 +56,13 @@ class Memory {
     std::swap(data_, other.data_);
     std::swap(size_, other.size_);
     std::swap(allocator_, other.allocator_);
+    std::swap(charge_, other.charge_);
   }
 
   std::byte* data_ = nullptr;
   size_t size_ = 0;
   const Allocator* allocator_ = nullptr;
+  Charge charge_;
 };
 
 }  // namespace tenon::core

@@ -13,6 +13,7 @@
 #include "core/error.hpp"
 #include "core/graph/memory.hpp"
 #include "core/graph/own_format.hpp"
+#include "core/limits/limits.hpp"
 
 namespace tenon::core {
 namespace {
@@ -58,6 +59,7 @@ Number read(const Tensor& tensor, size_t index) {
 }  // namespace
 
 size_t checked_byte_size(DType dtype, std::span<const int64_t> dims, Format format) {
+  check_rank(dims.size());
   // Empty axes count as 1 here, so that no product of any of the dimensions can overflow.
   constexpr int64_t most_elements = int64_t{1} << 48;
   int64_t extent = 1;

@@ -6,6 +6,7 @@
 #include "core/import/mapped_file.hpp"
 #include "core/import/onnx/model_reader.hpp"
 #include "core/import/tflite/model_reader.hpp"
+#include "core/limits/budget.hpp"
 #include "core/store/file/header.hpp"
 #include "core/store/file/reader.hpp"
 
@@ -20,6 +21,7 @@ std::string_view as_text(std::span<const std::byte> bytes) {
 ImportedModel import_model(std::span<const std::byte> bytes,
                            const std::shared_ptr<const MappedFile>& file, const std::string& path,
                            const ImportOptions& options, Workspace& workspace) {
+  Budget::note_file(bytes.size());
   if (tflite::is_tflite_file(bytes)) return tflite::read_model(bytes, file, options, workspace);
   if (!options.signature.empty()) {
     fail(TENON_ERROR_INVALID_ARGUMENT, "a signature is given, but only TFLite files have any");

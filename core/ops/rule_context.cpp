@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/error.hpp"
+#include "core/limits/limits.hpp"
 
 namespace tenon::core {
 
@@ -72,9 +73,7 @@ void RuleContext::set_dtype(size_t i, DType dtype, Container container) {
 
 void RuleContext::set_shape(size_t i, Shape shape) {
   if (i >= outputs_.size()) return;
-  if (shape.size() > TENON_MAX_RANK) {
-    unsupported("output {} has rank {}; the most is {}", i, shape.size(), TENON_MAX_RANK);
-  }
+  check_rank(shape.size());
   if (std::any_of(shape.begin(), shape.end(), [](Dim dim) { return dim.value_or(0) < 0; })) {
     invalid("output {} would have the shape {}", i, to_string(shape));
   }
@@ -83,7 +82,8 @@ void RuleContext::set_shape(size_t i, Shape shape) {
 }
 
 void RuleContext::set_rank(size_t i, size_t rank) {
-  Shape shape(std::min<size_t>(rank, TENON_MAX_RANK + 1));
+  check_rank(rank);
+  Shape shape(rank);
   std::generate(shape.begin(), shape.end(), Dim::unknown);
   set_shape(i, std::move(shape));
 }

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/limits/limits.hpp"
+
 namespace tenon::core {
 namespace {
 
@@ -44,6 +46,7 @@ void unroll_shortest_axis(Regions& regions, size_t index) {
   const auto shortest = std::min_element(axes.begin(), axes.end(), is_shorter);
   const tenon_region_axis axis = *shortest;
   axes.erase(shortest);
+  check_regions(regions.size() + static_cast<size_t>(axis.size));
   for (int64_t i = 1; i < axis.size; ++i) {
     Region step = regions[index];
     step.source_offset += i * axis.source_stride;

@@ -24,6 +24,7 @@ struct Run {
   Queues queues;
   uint64_t seed = 0;
   uint64_t draws = 0;  // of random ops so far
+  size_t trips = 0;    // of all loops in this run
   /// Set by any thread, and cleared by the run that it stops.
   std::atomic<bool> is_cancelled = false;
 };

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/limits/limits.hpp"
 #include "core/ops/op.hpp"
 
 namespace tenon::core {
@@ -80,12 +81,14 @@ void length(const HostStep& call) {
 }
 
 Dims split_sizes(const HostStep& call, int64_t total) {
-  if (!call.has_input(1)) return Dims(static_cast<size_t>(total), 1);
-  const TensorPtr split = copy_input(call, 1);
+  const int64_t one = 1;
+  const TensorPtr split =
+      call.has_input(1) ? copy_input(call, 1) : Tensor::copy_of(TENON_INT64, {}, &one);
   Dims sizes;
   if (split->dims().empty()) {
     const int64_t most = split->integer(0);
     if (most <= 0) misfit("the size of a piece is {} but must be positive", most);
+    check_memory(static_cast<size_t>(total / most) * Charge::overhead);
     for (int64_t left = total; left > 0; left -= most) sizes.push_back(std::min(left, most));
     return sizes;
   }
@@ -156,7 +159,7 @@ void concatenate(const HostStep& call) {
   if (items.empty()) misfit("the sequence is empty");
   const bool new_axis = attributes.flag("new_axis");
   const size_t rank = items[0]->dims().size() + (new_axis ? 1 : 0);
-  if (rank > TENON_MAX_RANK) unsupported("the result has more than {} axes", TENON_MAX_RANK);
+  check_rank(rank);
   const size_t axis = normalise_axis(attributes.integer("axis"), rank);
   const std::vector<Dims> shapes = piece_shapes(items, axis, new_axis);
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "core/error.hpp"
+#include "core/limits/limits.hpp"
 #include "core/runtime/host_steps.hpp"
 
 namespace tenon::core {
@@ -31,6 +32,7 @@ class Loop {
     for (size_t i = first_carried; i < call_.step->inputs.size(); ++i) {
       lend(call_.input(i), body_->input(i));
     }
+    if (goes_on_ && limit > 0 && is_counted()) check_trips(static_cast<size_t>(limit));
     for (; trip_ < limit && goes_on_; ++trip_) take_trip();
 
     for (size_t i = 0; i < carried_; ++i) {
@@ -43,7 +45,17 @@ class Loop {
   }
 
  private:
+  /// Whether nothing but the trip count can end it, once it has begun.
+  bool is_counted() const {
+    if (!call_.has_input(1)) return true;
+    const Program& body = *call_.step->body;
+    const TensorPtr& condition = body.slot(body.outputs[0]).storage;
+    return body.outputs[0] == body.inputs[1] ||
+           (condition && condition->count() == 1 && condition->integer(0) != 0);
+  }
+
   void take_trip() {
+    check_trips(++call_.run->trips);
     body_->run(*call_.run);
     if (call_.has_input(1)) {
       goes_on_ = read_single(body_->output(0), TENON_BOOL, "the body's condition") != 0;
@@ -58,7 +70,7 @@ class Loop {
     const Binding& item = body_->output(i + 1);
     Binding& output = call_.output(i);
     if (trip_ == 0) {
-      if (item.dims.size() == TENON_MAX_RANK) unsupported("a scan output has too many axes");
+      check_rank(item.dims.size() + 1);
       output.dims.assign(1, 0);
       output.dims.insert(output.dims.end(), item.dims.begin(), item.dims.end());
     }

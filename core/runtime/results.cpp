@@ -32,6 +32,7 @@ TakenOutput::TakenOutput(const tenon_tensor& tensor, Memory memory, std::shared_
       dims_(tensor.dims, tensor.dims + tensor.rank),
       view_(tensor) {
   view_.dims = dims_.data();
+  memory_.drop_charge();
 }
 
 TakenOutput::~TakenOutput() {

@@ -25,12 +25,12 @@ size_t find_endpoint(std::span<const Model::Endpoint> endpoints, std::string_vie
 
 void check_tensor(const Model::Endpoint& endpoint, std::string_view role, DType dtype,
                   std::span<const int64_t> dims, const void* data) {
+  check_rank(dims.size());
   try {
     if (dtype != endpoint.facts.dtype) {
       invalid("it is {} but the model takes {}", dtype_name(dtype),
               dtype_name(endpoint.facts.dtype));
     }
-    if (dims.size() > TENON_MAX_RANK) invalid("it has more than {} axes", TENON_MAX_RANK);
     if (!endpoint.takes(dims)) {
       invalid("it has the shape {} but the model takes {}", to_string(to_shape(dims)),
               endpoint.declared_shape());
@@ -58,6 +58,7 @@ void point(Binding& binding, std::span<const int64_t> dims, const void* data, si
 
 Session::Session(std::shared_ptr<const Model> model)
     : model_(std::move(model)),
+      budget_(model_->budget().for_session()),
       resident_inputs_(model_->inputs().size()),
       frame_(model_->program()),
       run_{.seed = model_->seed()},
@@ -69,6 +70,7 @@ Session::Session(std::shared_ptr<const Model> model)
 
 size_t Session::check_input(std::string_view name, DType dtype, std::span<const int64_t> dims,
                             const void* data) const {
+  const Budget::Scope in_force(*budget_);
   const size_t index = find_endpoint(model_->inputs(), "input", name);
   check_tensor(model_->inputs()[index], "input", dtype, dims, data);
   return index;
@@ -137,6 +139,7 @@ void Session::reset_states() {
 void Session::set_state(std::string_view name, DType dtype, std::span<const int64_t> dims,
                         const void* data) {
   State& state = states_[find_endpoint(model_->states(), "state", name)];
+  const Budget::Scope in_force(*budget_);
   check_tensor(state.endpoint(), "state", dtype, dims, data);
   await_states();
   state.set(dims, static_cast<const std::byte*>(data));
@@ -151,6 +154,8 @@ const tenon_tensor* Session::find_state(std::string_view name) {
 
 /// If the run fails, no device is left working on the application's memory.
 void Session::run_frame() {
+  const Budget::Scope in_force(*budget_);
+  run_.trips = 0;
   frame_.set_restless(std::ranges::any_of(states_, &State::is_restless));
   try {
     for (State& state : states_) state.bind();

@@ -48,6 +48,7 @@ class Session {
   std::string describe_disagreement();
 
   std::shared_ptr<const Model> model_;
+  std::shared_ptr<Budget> budget_;
   std::vector<Memory> resident_inputs_;
   std::vector<State> states_;  // before the queues, which finish as they go
   Frame frame_;

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "core/graph/bodies.hpp"
+#include "core/limits/limits.hpp"
 #include "core/passes/rewriter.hpp"
 #include "core/registry/plugin.hpp"
 #include "core/schedule/schedule.hpp"
@@ -109,7 +110,8 @@ class Assigner {
     return alone;
   }
 
-  static void keep(Node&& node, Assignment assignment, Target& target) {
+  void keep(Node&& node, Assignment assignment, Target& target) {
+    check_nodes(++kept_count_);
     node.assignment = std::make_shared<const Assignment>(std::move(assignment));
     target.nodes.push_back(std::move(node));
   }
@@ -205,6 +207,7 @@ class Assigner {
   Workspace* workspace_;
   const Tiers* tiers_;
   std::string failures_;
+  size_t kept_count_ = 0;
 };
 
 }  // namespace

@@ -50,9 +50,9 @@ const char* tenon_last_error() {
 
 const char* tenon_status_name(tenon_status status) {
   constexpr std::array names = {
-      "ok",           "invalid argument", "file error",    "invalid model",
-      "unsupported",  "no backend",       "invalid input", "out of memory",
-      "plugin error", "cancelled",        "internal error"};
+      "ok",           "invalid argument", "file error",     "invalid model",
+      "unsupported",  "no backend",       "invalid input",  "out of memory",
+      "plugin error", "cancelled",        "internal error", "past a limit"};
   return status >= 0 && status < std::ssize(names) ? names[static_cast<size_t>(status)] : "unknown";
 }
 

@@ -53,6 +53,11 @@ FlagGroup model_flags() {
           {"signature", "KEY", "the entry point of a TFLite model, with its names"},
           {"tap", "NAME", "make an intermediate value a further output", true},
           {"seed", "N", "for random ops that have no seed of their own"},
+          {"max-rank", "N", "the most axes of a tensor; the default is 16"},
+          {"max-nesting", "N", "of branches, loops and functions; the default is 48"},
+          {"max-nodes", "N", "after inlining and lowering; the default is 1000000"},
+          {"max-trips", "N", "of all loops in one run; the default is 1000000"},
+          {"max-memory", "SIZE", "such as 512M or 4G; the default is 3/4 of the machine's"},
           {"verbose,v", nullptr, "print all of the library's notices"},
       }};
 }

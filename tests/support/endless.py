@@ -11,6 +11,7 @@ g (int64 trips, float x) => (float y) <bool yes = {1}, float one = {1}> {
     v = Add (u, one)
   }>
 }""").SerializeToString()
+OPTIONS = {"max_trips": "none"}
 
 
 def trips(count: int = 2**62) -> dict[str, np.ndarray]:

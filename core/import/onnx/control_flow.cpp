@@ -2,6 +2,7 @@
 #include "core/error.hpp"
 #include "core/import/onnx/conversions.hpp"
 #include "core/import/onnx/tensor_reader.hpp"
+#include "core/ops/control/control.hpp"
 
 namespace tenon::core::onnx {
 namespace {
@@ -37,7 +38,7 @@ bool forget_changing_ranks(const Graph& body, std::vector<Facts>& inputs) {
   for (size_t i = first_carried; i < inputs.size() && i <= body.outputs.size(); ++i) {
     const Facts& next = body.outputs[i - 1]->facts;
     if (!inputs[i].ranked || (next.ranked && next.rank() == inputs[i].rank())) continue;
-    inputs[i] = {.dtype = inputs[i].dtype};
+    forget_rank(inputs[i]);
     forgot = true;
   }
   return forgot;
@@ -48,8 +49,12 @@ bool forget_changing_ranks(const Graph& body, std::vector<Facts>& inputs) {
 Graph read_loop_body(Call& call, std::vector<Facts> inputs) {
   const BodyReader read = call.take_body("body");
   Graph body = read(call.builder, inputs);
-  while (forget_changing_ranks(body, inputs)) {
+  for (size_t pass = 1; forget_changing_ranks(body, inputs); ++pass) {
     try {
+      if (nests_many_loops(body)) unsupported("it changes a value's rank around many nested loops");
+      for (size_t i = first_carried; i < inputs.size() && pass == most_exact_passes; ++i) {
+        forget_rank(inputs[i]);
+      }
       body = read(call.builder, inputs);
     } catch (const Error& error) {
       if (error.status() != TENON_ERROR_UNSUPPORTED || changes_a_rank(body, inputs.size())) throw;

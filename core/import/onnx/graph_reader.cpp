@@ -7,12 +7,10 @@
 #include "core/import/onnx/callees.hpp"
 #include "core/import/onnx/node_order.hpp"
 #include "core/import/onnx/standard_ops.hpp"
+#include "core/limits/limits.hpp"
 
 namespace tenon::core::onnx {
 namespace {
-
-/// Functions that each call the next one twice let a small file expand without end.
-constexpr size_t most_nodes = 1'000'000;
 
 int64_t standard_opset(const Opsets& opsets, int64_t fallback) {
   const auto found = opsets.find("");
@@ -46,15 +44,6 @@ void check_arguments(const FunctionProto& function, const BoundAttributes& argum
       unsupported(R"(attribute "{}" is not understood)", name);
     }
   }
-}
-
-/// A node that has no name is called after its first output.
-std::string_view local_name(const NodeProto& node) {
-  if (!node.name.empty()) return node.name;
-  for (const std::string_view output : node.outputs) {
-    if (!output.empty()) return output;
-  }
-  return node.op;
 }
 
 void define(std::string_view name, ValuePtr value, Scope& scope) {
@@ -114,14 +103,12 @@ ValuePtr GraphReader::result(std::string_view name, Scope& scope) {
 }
 
 void GraphReader::read_nodes(const std::vector<NodeProto>& nodes, Scope& scope, Builder& builder) {
-  if (depth_ > most_nesting) {
-    unsupported("bodies and function calls nest more than {} deep", most_nesting);
-  }
-  const int depth = depth_++;
+  check_nesting(depth_, "bodies and function calls");
+  const size_t depth = depth_++;
   for (const NodeProto* node : in_running_order(nodes)) {
     const std::string name = sdk::text(scope.prefix, local_name(*node));
     try {
-      if (++node_count_ > most_nodes) unsupported("the model has over {} nodes", most_nodes);
+      check_nodes(++node_count_);
       read_node(*node, name, scope, builder);
     } catch (const Error& error) {
       depth_ = depth;  // a Loop may go on after one reading of its body has failed

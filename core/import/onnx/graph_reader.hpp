@@ -60,7 +60,7 @@ class GraphReader {
   const ImportOptions* options_;
   std::unordered_set<std::string> value_names_;
   size_t node_count_ = 0;
-  int depth_ = 0;
+  size_t depth_ = 0;
 };
 
 }  // namespace tenon::core::onnx

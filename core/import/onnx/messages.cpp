@@ -6,13 +6,14 @@
 
 #include "core/error.hpp"
 #include "core/import/onnx/fields.hpp"
+#include "core/limits/limits.hpp"
 
 namespace tenon::core::onnx {
 namespace {
 
 using Kind = AttributeProto::Kind;
 
-GraphProto parse_graph(std::string_view message, int depth);
+GraphProto parse_graph(std::string_view message, size_t depth);
 
 /// Empty if the field is absent.
 std::string_view find_bytes(std::string_view message, uint32_t number) {
@@ -62,6 +63,7 @@ TypeProto parse_type(std::string_view message) {
   constexpr uint32_t elem_type = 1;
   TypeProto type;
   while (!message.empty()) {
+    check_nesting(type.containers.size(), "types");
     for (Fields field(std::exchange(message, {})); field.next();) {
       const uint32_t number = field.number();
       if (number == tensor) parse_tensor_type(field.bytes(), type);
@@ -101,7 +103,7 @@ void apply_declared_type(int64_t declared, AttributeProto& attribute) {
   if (declared == string) attribute.strings.resize(1);
 }
 
-AttributeProto parse_attribute(std::string_view message, int depth) {
+AttributeProto parse_attribute(std::string_view message, size_t depth) {
   enum : uint8_t { name = 1, f, i, s, t, g, floats, ints, strings };
   enum : uint8_t { tp = 14, type = 20, ref_attr_name = 21, sparse_tensor = 22 };
   AttributeProto attribute;
@@ -135,9 +137,10 @@ AttributeProto parse_attribute(std::string_view message, int depth) {
   return attribute;
 }
 
-NodeProto parse_node(std::string_view message, int depth) {
+void append_node(std::string_view message, size_t depth, std::vector<NodeProto>& nodes) {
   enum : uint8_t { input = 1, output, name, op_type, attribute, domain = 7, overload };
-  NodeProto node;
+  check_nodes(nodes.size() + 1);
+  NodeProto& node = nodes.emplace_back();
   for (Fields field(message); field.next();) {
     const uint32_t number = field.number();
     if (number == input) node.inputs.push_back(field.bytes());
@@ -148,7 +151,6 @@ NodeProto parse_node(std::string_view message, int depth) {
     if (number == domain) node.domain = canonical_domain(field.bytes());
     if (number == overload) node.overload = field.bytes();
   }
-  return node;
 }
 
 std::pair<std::string_view, TensorProto> parse_initializer(std::string_view message, bool sparse) {
@@ -157,7 +159,7 @@ std::pair<std::string_view, TensorProto> parse_initializer(std::string_view mess
   return {find_bytes(named, name), {message, sparse}};
 }
 
-GraphProto parse_graph(std::string_view message, int depth) {
+GraphProto parse_graph(std::string_view message, size_t depth) {
   enum : uint8_t {
     node = 1,
     name,
@@ -167,13 +169,13 @@ GraphProto parse_graph(std::string_view message, int depth) {
     output,
     sparse_initializer = 15
   };
-  if (depth > most_nesting) unsupported("its graphs nest more than {} deep", most_nesting);
+  check_nesting(depth, "bodies");
   GraphProto graph;
   for (Fields field(message); field.next();) {
     const uint32_t number = field.number();
     if (number == name) graph.name = field.bytes();
     if (number == doc_string) graph.description = field.bytes();
-    if (number == node) graph.nodes.push_back(parse_node(field.bytes(), depth));
+    if (number == node) append_node(field.bytes(), depth, graph.nodes);
     if (number == input) graph.inputs.push_back(parse_value_info(field.bytes()));
     if (number == output) graph.outputs.push_back(parse_value_info(field.bytes()));
     if (number == initializer || number == sparse_initializer) {
@@ -197,13 +199,21 @@ std::pair<FunctionKey, FunctionProto> parse_function(std::string_view message) {
     if (number == output) function.outputs.push_back(field.bytes());
     if (number == attribute) function.attribute_names.push_back(field.bytes());
     if (number == attribute_proto) function.defaults.push_back(parse_attribute(field.bytes(), 0));
-    if (number == node) function.nodes.push_back(parse_node(field.bytes(), 0));
+    if (number == node) append_node(field.bytes(), 0, function.nodes);
     if (number == opset_import) parse_opset(field.bytes(), function.opsets);
   }
   return {key, std::move(function)};
 }
 
 }  // namespace
+
+std::string_view local_name(const NodeProto& node) {
+  if (!node.name.empty()) return node.name;
+  for (const std::string_view output : node.outputs) {
+    if (!output.empty()) return output;
+  }
+  return node.op;
+}
 
 StringPair parse_entry(std::string_view message) {
   enum : uint8_t { key = 1, value = 2 };

@@ -105,8 +105,8 @@ struct ModelProto {
   std::vector<StringPair> metadata;
 };
 
-/// Bodies and function calls nest no deeper than this, which bounds every recursion over a model.
-inline constexpr int most_nesting = 48;
+/// A node that has no name is called after its first output.
+std::string_view local_name(const NodeProto& node);
 
 ModelProto parse_model(std::string_view message);
 /// A StringStringEntryProto.

@@ -8,6 +8,7 @@
 #include "core/import/hints.hpp"
 #include "core/import/onnx/callees.hpp"
 #include "core/import/onnx/graph_reader.hpp"
+#include "core/import/onnx/inlined_size.hpp"
 
 namespace tenon::core::onnx {
 namespace {
@@ -103,6 +104,7 @@ ImportedModel read_model(const ModelProto& model, TensorReader& tensors,
   GraphReader reader(model, tensors, options);
   Scope scope = reader.main_scope();
   refuse_unsupported_ops(model, options);
+  check_inlined_size(model, options);
 
   ImportedModel imported;
   add_metadata(model, imported);

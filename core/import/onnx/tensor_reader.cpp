@@ -10,6 +10,7 @@
 #include "core/error.hpp"
 #include "core/import/foreign_files.hpp"
 #include "core/import/onnx/fields.hpp"
+#include "core/limits/budget.hpp"
 
 namespace tenon::core::onnx {
 namespace {
@@ -18,8 +19,6 @@ static_assert(std::endian::native == std::endian::little, "tensors are used as O
 
 /// Smaller tensors are copied: that aligns them, and sharing a page would save nothing.
 constexpr size_t least_mapped_bytes = 4096;
-/// A few bytes of a sparse tensor can ask for any amount of memory.
-constexpr size_t most_sparse_bytes = size_t{1} << 31;
 
 void check_count(size_t stored, size_t needed, std::string_view unit, const Dims& dims) {
   if (stored == needed) return;
@@ -76,9 +75,6 @@ size_t sparse_position(const Tensor& indices, size_t i, std::span<const int64_t>
 }
 
 TensorPtr densify(const Tensor& values, const Tensor& indices, const Dims& dims) {
-  if (checked_byte_size(values.dtype(), dims) > most_sparse_bytes) {
-    unsupported("its sparse shape {} is too large to make dense", to_string(to_shape(dims)));
-  }
   if (sdk::dtype_info(values.dtype()).bits < 8) {
     unsupported("a sparse tensor of {} is not supported", dtype_name(values.dtype()));
   }
@@ -211,13 +207,15 @@ const std::shared_ptr<const MappedFile>& TensorReader::external_file(std::string
   const std::string path = folder_ / relative;
   auto& file = external_files_[path];
   try {
-    if (!file) file = std::make_shared<const MappedFile>(path);
+    if (file) return file;
+    file = std::make_shared<const MappedFile>(path);
   } catch (const Error& error) {
     fail(error.status(), R"(external data "{}": {})", path, error.what());
   }
   if (is_git_lfs_pointer(file->bytes())) {
     invalid(R"(external data "{}" is a Git LFS pointer; run `git lfs pull`)", path);
   }
+  Budget::note_file(file->bytes().size());
   return file;
 }
 

@@ -6,6 +6,7 @@
 
 #include "core/graph/infer.hpp"
 #include "core/import/tflite/sparse.hpp"
+#include "core/limits/limits.hpp"
 
 namespace tenon::core::tflite {
 namespace {
@@ -58,9 +59,7 @@ DType Declared::dtype() const {
 
 Dims Declared::dims() const {
   Dims dims = numbers(tensor_->dims());
-  if (dims.size() > TENON_MAX_RANK) {
-    unsupported("{} has {} axes, more than {}", describe(), dims.size(), TENON_MAX_RANK);
-  }
+  check_rank(dims.size());
   return dims;
 }
 

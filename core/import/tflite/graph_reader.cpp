@@ -3,13 +3,10 @@
 
 #include "core/graph/infer.hpp"
 #include "core/import/tflite/ops/converters.hpp"
+#include "core/limits/limits.hpp"
 
 namespace tenon::core::tflite {
 namespace {
-
-/// Subgraphs that each call the next one twice let a small file expand without end.
-constexpr size_t most_operators = 200'000;
-constexpr int most_depth = 16;
 
 /// A converter joins the names of the ops that it fuses with semicolons.
 std::string node_name(const schema::Operator& op, const Kind& kind, Scope& scope) {
@@ -68,10 +65,6 @@ Operand GraphReader::read_variable(Scope& scope, const Declared& tensor) {
   if (!variables_.has(name)) {
     const std::optional<Quantisation> quantisation = tensor.quantisation();
     const int64_t zero = quantisation ? quantisation->zero_point() : 0;
-    constexpr size_t most_bytes = size_t{1} << 30;
-    if (checked_byte_size(tensor.dtype(), tensor.dims()) > most_bytes) {
-      unsupported("{} is a variable of over {} bytes", tensor.describe(), most_bytes);
-    }
     variables_.declare(name, Tensor::of_integers(tensor.dtype(), tensor.dims(), {&zero, 1}));
   }
   Operand operand(variables_.read(name));
@@ -94,8 +87,7 @@ Operand GraphReader::read(Scope& scope, int64_t tensor) {
 
 void GraphReader::read_operator(const schema::Operator& op, const std::string& name, Scope& scope,
                                 Builder& builder) {
-  if (++operator_count_ > most_operators)
-    unsupported("the model has over {} operators", most_operators);
+  check_nodes(++operator_count_);
   Operands inputs;
   for (const int64_t tensor : numbers(op.inputs())) {
     inputs.push_back(tensor == -1 ? Operand() : read(scope, tensor));
@@ -130,7 +122,7 @@ void GraphReader::read_operators(Scope& scope, Builder& builder) {
 
 Operands GraphReader::call(const Call& caller, int64_t subgraph, Builder& builder,
                            const Operands& arguments) {
-  if (++depth_ > most_depth) unsupported("subgraphs nest more than {} deep", most_depth);
+  check_nesting(++depth_, "subgraphs");
   Scope scope(*file_, subgraph, sdk::text(caller.name(), "/", subgraph, "/"));
   const Dims inputs = numbers(scope.subgraph().inputs());
   if (inputs.size() != arguments.size()) {

@@ -60,7 +60,7 @@ class GraphReader {
   Variables variables_;
   std::map<std::pair<int64_t, int64_t>, ValuePtr> constants_;  // by subgraph and tensor
   size_t operator_count_ = 0;
-  int depth_ = 0;
+  size_t depth_ = 0;
 };
 
 }  // namespace tenon::core::tflite

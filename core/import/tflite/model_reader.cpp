@@ -7,6 +7,7 @@
 #include "core/import/hints.hpp"
 #include "core/import/tflite/graph_reader.hpp"
 #include "core/import/tflite/ops/converters.hpp"
+#include "core/limits/limits.hpp"
 
 namespace tenon::core::tflite {
 namespace {
@@ -63,6 +64,23 @@ Dims called_subgraphs(const schema::Operator& op) {
   if (const auto* initialiser = op.options_as_initialiser()) return {initialiser->value()};
   if (const auto* composite = op.more_options_as_composite()) return {composite->body()};
   return {};
+}
+
+/// How many operators are read for a subgraph, with those that it calls. Subgraphs that each call
+/// the next one twice let a small file expand without end, so this is judged before any is read.
+size_t count_operators(const File& file, int64_t subgraph, size_t depth,
+                       std::map<int64_t, size_t>& counts) {
+  check_nesting(depth, "subgraphs");
+  if (counts.contains(subgraph)) return counts.at(subgraph);
+  size_t count = 0;
+  for (const schema::Operator* op : items(file.subgraph(subgraph).operators())) {
+    const size_t readings = op->options_as_loop() != nullptr ? 2 : 1;
+    for (const int64_t callee : called_subgraphs(*op)) {
+      count += readings * count_operators(file, callee, depth + 1, counts);
+    }
+    check_nodes(++count);
+  }
+  return counts[subgraph] = count;
 }
 
 std::string_view reason_to_refuse(const Kind& kind) {
@@ -179,6 +197,8 @@ ImportedModel read_model(std::span<const std::byte> bytes, std::shared_ptr<const
   const File file(bytes, std::move(mapping));
   const Entry entry = find_entry(file, options.signature);
   refuse_unsupported_ops(file, entry.subgraph, options);
+  std::map<int64_t, size_t> counts;
+  count_operators(file, entry.subgraph, 0, counts);
   if (entry.outputs.empty()) invalid("it has no outputs");
 
   ImportedModel model;

@@ -8,9 +8,6 @@
 namespace tenon::core::tflite {
 namespace {
 
-/// A few bytes could otherwise ask for any amount of memory to be cleared.
-constexpr size_t most_dense_bytes = size_t{1} << 30;
-
 struct Level {
   int64_t size = 0;
   int64_t stride = 0;  // in the dense tensor
@@ -111,7 +108,6 @@ struct Expansion {
 TensorPtr densify(const schema::Sparsity& sparsity, DType dtype, const Dims& dims, Bytes values) {
   if (sdk::is_narrow(dtype)) unsupported("it is sparse and {}", dtype_name(dtype));
   const size_t bytes = checked_byte_size(dtype, dims);
-  if (bytes > most_dense_bytes) unsupported("it is sparse and stands for {} bytes", bytes);
   const auto dense = Tensor::allocate(dtype, dims);
   if (bytes == 0) return dense;
   std::memset(dense->data(), 0, bytes);

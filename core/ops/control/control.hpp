@@ -11,6 +11,13 @@ Op subgraph_op();
 void add_sequence_ops(Ops& ops);
 void add_optional_ops(Ops& ops);
 
+/// A loop's body is examined again whenever something that was assumed of a carried value proves
+/// false. That multiplies with each loop inside it, so only the three innermost start from exact
+/// shapes, and each gives up all that it assumes after this many passes.
+inline constexpr size_t most_exact_passes = 4;
+bool nests_many_loops(const Graph& body);
+void forget_rank(Facts& facts);
+
 /// Gives a body's last inputs the facts of the values that they capture.
 void bind_captures(const Node& node, Graph& body);
 

@@ -3,7 +3,10 @@
 // The body takes the trip's number, the condition, the carried values and the captures. It gives
 // the next condition, the next carried values, and values that are stacked over all trips.
 #include "core/graph/infer.hpp"
+#include "core/limits/limits.hpp"
 #include "core/ops/control/control.hpp"
+
+#include <algorithm>
 
 namespace tenon::core {
 namespace {
@@ -42,7 +45,7 @@ Facts after_last_trip(const Facts& assumed, const Facts& initial) {
 Facts stacked(const Facts& item, Dim trips) {
   if (item.container != Container::tensor) invalid("a scan output must be a tensor");
   Facts result{.dtype = item.dtype, .ranked = item.ranked, .shape = item.shape};
-  if (item.shape.size() == TENON_MAX_RANK) unsupported("a scan output has too many axes");
+  check_rank(item.shape.size() + 1);
   if (item.ranked) result.shape.insert(result.shape.begin(), trips);
   return result;
 }
@@ -75,22 +78,51 @@ size_t check_loop(const Node& node) {
   return carried;
 }
 
+size_t loop_depth(const Graph& graph) {
+  size_t depth = 0;
+  for (const Node& node : graph.nodes) {
+    for (const Graph& body : node.bodies) {
+      depth = std::max(depth, loop_depth(body) + (node.is("Loop") ? 1 : 0));
+    }
+  }
+  return depth;
+}
+
+void forget_dims(Facts& facts) {
+  std::ranges::generate(facts.shape, Dim::unknown);
+}
+
+/// What holds on the first trip, less its dimensions and less what an `earlier` examination of the
+/// body gave up. One pass then nearly always confirms it.
+Facts loose_start(Facts initial, const Facts& earlier) {
+  forget_dims(initial);
+  if (!earlier.ranked) forget_rank(initial);
+  return initial;
+}
+
 /// Starts from what holds on the first trip, and loosens that until it holds on all.
 void infer_body(Node& node, size_t carried, Workspace& workspace) {
   Graph& body = node.bodies[0];
   body.inputs[0]->facts = body.inputs[0]->hint = Facts::of(TENON_INT64, {});
   body.inputs[1]->facts = body.inputs[1]->hint = Facts::of(TENON_BOOL, {});
+  const bool is_loose = nests_many_loops(body);
   for (size_t i = first_carried; i < first_carried + carried; ++i) {
-    body.inputs[i]->facts = without_contents(node.inputs[i]->facts);
+    const Facts initial = without_contents(node.inputs[i]->facts);
+    body.inputs[i]->facts = is_loose ? loose_start(initial, body.inputs[i]->facts) : initial;
     body.inputs[i]->hint = without_contents(node.inputs[i]->hint);
   }
   bind_captures(node, body);
   const InBody nested(workspace);
-  for (bool changed = true; changed;) {
+  bool changed = true;
+  for (size_t pass = 1; changed; ++pass) {
     infer(body, workspace);
     changed = false;
     for (size_t i = first_carried; i < first_carried + carried; ++i) {
       changed |= loosen(body.inputs[i]->facts, body.outputs[i - 1]->facts, node.inputs[i]->facts);
+    }
+    for (size_t i = first_carried; changed && i < first_carried + carried; ++i) {
+      if (pass == most_exact_passes) forget_dims(body.inputs[i]->facts);
+      if (pass == 2 * most_exact_passes) forget_rank(body.inputs[i]->facts);
     }
   }
   require_single(body.outputs[0], TENON_BOOL, "the body's condition");
@@ -113,6 +145,14 @@ void infer_loop(Node& node, Workspace& workspace) {
 }
 
 }  // namespace
+
+bool nests_many_loops(const Graph& body) {
+  return loop_depth(body) >= 3;
+}
+
+void forget_rank(Facts& facts) {
+  facts = {.dtype = facts.dtype, .container = facts.container};
+}
 
 Op loop_op() {
   return {.name = "Loop",

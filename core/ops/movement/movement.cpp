@@ -1,6 +1,7 @@
 // Reads the movement ops' operands and makes their regions.
 #include "core/ops/movement/movement.hpp"
 
+#include "core/limits/limits.hpp"
 #include "core/raster/algebra.hpp"
 
 namespace tenon::core {
@@ -33,7 +34,7 @@ std::optional<Shape> integer_list(const RuleContext& context, size_t input, std:
 }
 
 AxisList distinct_axes(const Shape& axes, size_t rank) {
-  if (rank > TENON_MAX_RANK) unsupported("the rank is {}; the most is {}", rank, TENON_MAX_RANK);
+  check_rank(rank);
   AxisList list;
   AxisSet seen;
   for (const Dim entry : axes) {

@@ -2,6 +2,7 @@
 // is then made from what is left.
 #include <algorithm>
 
+#include "core/limits/limits.hpp"
 #include "core/ops/movement/movement.hpp"
 
 namespace tenon::core {
@@ -128,6 +129,7 @@ Regions repeating_regions(const RuleContext& context, const Pads& pads, Mode mod
     for (int64_t target = 0; target < length;) {
       Run run = run_at(target, inside, mode);
       run.count = std::min(run.count, (target < inside.target ? inside.target : length) - target);
+      check_regions(longer.size() + regions.size());
       for (const Region& region : regions) {
         longer.push_back(extended(region, run, source_strides[axis], target_strides[axis]));
       }

@@ -37,11 +37,14 @@ bool is_aligned(const Item& item, int64_t elements) {
 
 Regions RasterPlanner::read_through(const Step& step, Regions regions) {
   canonicalise(regions);
+  // Each Concat of a value with itself would double its regions, and a chain would gather them all.
+  const size_t most_regions = regions.size() + 256;
   Regions composed;
   for (Region& region : regions) {
     region.source = step.inputs[static_cast<size_t>(region.source)];
     const std::optional<Deferred>& inner = builder_->state(region.source).deferred;
-    if (const auto through = inner ? compose(region, inner->regions) : std::nullopt) {
+    const auto through = inner ? compose(region, inner->regions) : std::nullopt;
+    if (through && (through->size() <= 1 || composed.size() + through->size() <= most_regions)) {
       composed.insert(composed.end(), through->begin(), through->end());
     } else {
       realise(region.source);

@@ -124,6 +124,12 @@ void StageBuilder::settle(Slot slot, TensorPtr tensor) {
   stage_->early_results.push_back(std::move(tensor));
 }
 
+Place StageBuilder::allocate(const Item& item) {
+  const size_t bytes = item.byte_size();
+  if (item.device == nullptr) check_memory(bytes);
+  return buffers_.add_free(bytes, item.device);
+}
+
 bool StageBuilder::can_know(Slot slot) {
   const SlotState& found = state(slot);
   if (found.facts.constant || product(found.facts.shape) == 0) return true;

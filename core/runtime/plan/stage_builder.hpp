@@ -58,8 +58,8 @@ class StageBuilder {
   /// Gives it elements that were computed while planning.
   void settle(Slot slot, TensorPtr tensor);
 
-  /// A free buffer for the item.
-  Place allocate(const Item& item) { return buffers_.add_free(item.byte_size(), item.device); }
+  /// A free buffer for the item. One that is past the limit is refused before a kernel sees it.
+  Place allocate(const Item& item);
 
   /// Whether the plan can know a slot's elements, and making it so: an import's join the plan's
   /// key.

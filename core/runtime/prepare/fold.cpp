@@ -2,10 +2,16 @@
 #include "core/runtime/prepare/fold.hpp"
 
 #include "core/graph/bodies.hpp"
+#include "core/graph/infer.hpp"
+#include "core/limits/budget.hpp"
 #include "core/ops/op.hpp"
 #include "core/raster/algebra.hpp"
 #include "core/runtime/frame.hpp"
 #include "core/schedule/schedule.hpp"
+
+#include <algorithm>
+#include <array>
+#include <limits>
 
 namespace tenon::core {
 namespace {
@@ -21,6 +27,13 @@ double hint_bytes(const Values& values) {
   return bytes;
 }
 
+/// A few numbers can make these take hours, and no count of arithmetic would show it.
+bool may_take_long(const Node& node) {
+  constexpr std::array ops = {"Det",  "MaxRoiPool", "NonMaxSuppression",
+                              "Pool", "RoiAlign",   "TfIdfVectorizer"};
+  return std::ranges::any_of(ops, [&](std::string_view op) { return node.is(op); });
+}
+
 /// Widening quantised weights to float32 is worth it; filling a huge tensor with one number is not.
 bool is_worth_folding(const Node& node) {
   constexpr double always_allowed = 1 << 20;
@@ -28,7 +41,7 @@ bool is_worth_folding(const Node& node) {
     if (input && !input->constant()) return false;
   }
   if (node.is("DequantizeLinear")) return true;
-  return !node.op->random && !node.op->run_by_core &&
+  return !node.op->random && !node.op->run_by_core && !may_take_long(node) &&
          hint_bytes(node.outputs) <= always_allowed + 4 * hint_bytes(node.inputs);
 }
 
@@ -58,13 +71,30 @@ TensorPtr from_reshaping(const Node& node) {
   return is_whole ? Tensor::reshaped(node.inputs[0]->constant(), to_dims(facts.shape)) : nullptr;
 }
 
-Values compute(const Node& node, const Tiers& tiers, Host& host) {
+/// The bytes that a scheduled graph of static shapes writes, and its arithmetic.
+double work_of(const Graph& graph) {
+  double work = 0;
+  for (const Node& node : graph.nodes) {
+    if (node.op->run_by_core) return std::numeric_limits<double>::infinity();
+    std::vector<const Facts*> inputs;
+    for (const ValuePtr& input : node.inputs) inputs.push_back(input ? &input->hint : nullptr);
+    std::vector<Facts> outputs;
+    for (const ValuePtr& output : node.outputs) outputs.push_back(output ? output->hint : Facts{});
+    Broadcaster broadcaster;
+    RuleContext context(node, inputs, outputs, Phase::hints, broadcaster);
+    work += hint_bytes(node.outputs) + count_flops(context);
+  }
+  return work;
+}
+
+std::optional<Values> compute(const Node& node, const Tiers& tiers, Host& host) {
   Graph graph;
   for (const ValuePtr& output : graph.nodes.emplace_back(with_new_values(node)).outputs) {
     if (output) graph.outputs.push_back(output);
   }
   Workspace workspace;
   schedule(graph, workspace, tiers, {});
+  if (!Budget::spend_on_folding(work_of(graph))) return std::nullopt;
   const std::unique_ptr<Program> program = prepare(std::move(graph), host, {});
   Frame frame(*program);
   Run run;
@@ -92,7 +122,7 @@ std::optional<Values> fold_constants(const Node& node, const Tiers& tiers, Host&
     if (TensorPtr same = from_reshaping(node)) return Values{make_constant(std::move(same))};
     return compute(node, tiers, host);
   } catch (const Error& error) {
-    if (error.status() == TENON_ERROR_OUT_OF_MEMORY) throw;
+    if (error.status() == TENON_ERROR_OUT_OF_MEMORY || error.status() == TENON_ERROR_LIMIT) throw;
     return std::nullopt;
   }
 }

@@ -25,6 +25,8 @@ std::vector<Tier> open_backends(const Registry& registry, const Options& options
 
 Loader::Loader(const Options& options)
     : options_(&options),
+      budget_(std::make_shared<Budget>(options.limits)),
+      in_force_(*budget_),
       registry_(options.plugins),
       ranked_(open_backends(registry_, options)),
       host_(std::make_shared<Host>(options, ranked_)),

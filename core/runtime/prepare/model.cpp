@@ -55,6 +55,7 @@ std::string Model::Endpoint::declared_shape() const {
 
 Model::Model(const Reader& read, const Options& options, Recorder recorder) : seed_(options.seed) {
   Loader loader(options);
+  budget_ = loader.budget();
   host_ = loader.host();
   ImportedModel imported = loader.read(read);
   Store& store = host_->store();
@@ -116,6 +117,8 @@ const Device& Model::device(std::string_view backend) const {
 }
 
 std::vector<StepNote> Model::explain() const {
+  const std::shared_ptr<Budget> budget = budget_->for_session();
+  const Budget::Scope in_force(*budget);
   std::vector<StepNote> notes(list_steps(*program_).size());
   Frame frame(*program_);
   for (size_t i = 0; i < inputs_.size(); ++i) frame.input(i).dims = inputs_[i].hint;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/import/import.hpp"
+#include "core/limits/budget.hpp"
 #include "core/options.hpp"
 #include "core/passes/carry/pairs.hpp"
 #include "core/runtime/plan/stage.hpp"
@@ -39,6 +40,7 @@ class Model {
   /// Throws unless the model has opened a device of that backend.
   const Device& device(std::string_view backend) const;
   uint64_t seed() const { return seed_; }
+  const Budget& budget() const { return *budget_; }
 
   /// Plans at the hint shapes, as far as those allow. One note for each of list_steps.
   std::vector<StepNote> explain() const;
@@ -49,6 +51,7 @@ class Model {
   bool build(ImportedModel imported, Loader& loader, const Options& options);
   void list_endpoints(const ImportedModel& imported, size_t state_count, const Options& options);
 
+  std::shared_ptr<Budget> budget_;
   std::shared_ptr<Host> host_;
   std::unique_ptr<Program> program_;
   std::vector<Endpoint> inputs_;

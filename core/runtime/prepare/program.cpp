@@ -25,6 +25,17 @@ bool is_packed(const Node& node, size_t input) {
          (node.assignment->best().input_flags[input] & TENON_INPUT_PACKED) != 0;
 }
 
+/// Kernels own their packed weights, which are taken to be as large as the originals.
+size_t packed_bytes(const Node& node) {
+  size_t bytes = 0;
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    const ValuePtr& input = node.inputs[i];
+    if (!input || !input->constant() || !is_packed(node, i) || input->device != nullptr) continue;
+    bytes += input->constant()->byte_size();
+  }
+  return bytes;
+}
+
 /// A flat tensor that holds a plain one's elements in another format.
 TensorPtr in_format(const Tensor& plain, Format format) {
   const size_t element_size = sdk::byte_size(plain.dtype());
@@ -111,6 +122,7 @@ class Constants {
         record.packers += is_packed(node, i) ? 1 : 0;
         record.is_read = record.is_read || !is_packed(node, i);
       }
+      check_memory(packed_bytes_ += packed_bytes(node));
       if (!node.op->run_by_core) continue;
       for (const Graph& body : node.bodies) survey(body);
     }
@@ -118,6 +130,7 @@ class Constants {
   }
 
   bool is_owner_;
+  size_t packed_bytes_ = 0;  // judged before anything is packed
   std::unordered_map<const Value*, Record> records_;
 };
 
@@ -253,6 +266,7 @@ class Assembler {
       for (Graph& body : step.node.bodies)
         step.body = Assembler(*shared_, depth_ + 1).assemble(body);
     } else if (step.node.assignment->has_kernel()) {
+      step.packed = Charge(packed_bytes(step.node));
       step.kernel = prepare_kernel(step.node);
       shared_->constants.release_packed(step.node);
     }

@@ -56,6 +56,7 @@ struct Step {
   std::vector<Slot> inputs;
   std::vector<Slot> outputs;
   std::unique_ptr<Kernel> kernel;
+  Charge packed;  // for the kernel's packed weights
   size_t target = 0;
   void (*run_on_host)(const HostStep&) = nullptr;
   std::unique_ptr<Program> body;  // of a Loop

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/error.hpp"
+#include "core/limits/limits.hpp"
 #include "core/store/file/header.hpp"
 
 namespace tenon::core {
@@ -34,9 +35,7 @@ std::vector<std::string> FieldReader::texts(const Texts* field) {
 }
 
 Dims FieldReader::dims(const flatbuffers::Vector<int64_t>* field) {
-  if (field->size() > TENON_MAX_RANK) {
-    unsupported("its rank is {}; the most is {}", field->size(), TENON_MAX_RANK);
-  }
+  check_rank(field->size());
   return list(field);
 }
 

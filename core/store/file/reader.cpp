@@ -8,6 +8,7 @@
 #include "core/graph/infer.hpp"
 #include "core/graph/memory.hpp"
 #include "core/import/hints.hpp"
+#include "core/limits/limits.hpp"
 #include "core/ops/op.hpp"
 #include "core/store/file/fields.hpp"
 #include "core/store/file/header.hpp"
@@ -110,6 +111,7 @@ class GraphRebuilder {
   }
 
   void add_node(const stored::Node& from, Graph& graph) {
+    check_nodes(++node_count_);
     Node node{.op = &find_op(fields_->text(from.op())),
               .name = fields_->text(from.name()),
               .sources = fields_->text(from.sources())};
@@ -157,6 +159,7 @@ class GraphRebuilder {
 
   Graph read_body(const stored::Graph& from) {
     const InBody nested(*workspace_);
+    check_nesting(static_cast<size_t>(workspace_->depth), "bodies");
     const size_t outer_count = in_scope_.size();
     Graph body{.inputs = make_inputs(from)};
     add_nodes(from, body);
@@ -184,6 +187,7 @@ class GraphRebuilder {
   Values values_;  // null where one is not in scope
   std::vector<bool> is_made_;
   std::vector<size_t> in_scope_;  // in order of making, without the constants
+  size_t node_count_ = 0;
 };
 
 using StoredPorts = flatbuffers::Vector<flatbuffers::Offset<stored::Port>>;
@@ -255,7 +259,7 @@ void add_tap(const std::string& name, const GraphRebuilder& rebuilder, ImportedM
 
 const stored::Model& verified_model(const Memory& section) {
   // A body is two tables deeper than its node's graph, and an attribute's tensor three.
-  constexpr uint32_t most_bodies = 100;
+  constexpr uint32_t most_bodies = Limits::highest_nesting + 1;
   const auto most_tables = static_cast<uint32_t>(section.size() / sizeof(uint32_t));
   flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(section.data()), section.size(),
                                  2 * most_bodies + 5, most_tables);

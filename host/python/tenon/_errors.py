@@ -17,6 +17,7 @@ class Status(enum.IntEnum):
     PLUGIN = 8
     CANCELLED = 9
     INTERNAL = 10
+    LIMIT = 11
 
 
 class Error(Exception):

@@ -33,7 +33,7 @@ class Pool:
 
 
 class Options(TypedDict, total=False):
-    """Up to `seed`, each is the key of tenon_options_set. None leaves the default."""
+    """Up to `max_memory`, each is the key of tenon_options_set. None leaves the default."""
 
     backends: str | Sequence[str] | None
     strict: bool | None
@@ -53,6 +53,11 @@ class Options(TypedDict, total=False):
     resident: bool | None
     carry: str | Sequence[str] | Mapping[str, str] | None
     seed: int | None
+    max_rank: int | str | None
+    max_nesting: int | str | None
+    max_nodes: int | str | None
+    max_trips: int | str | None
+    max_memory: int | str | None
     pool: Pool | None
     log: Callable[[LogLevel, str], object] | None
     progress: Callable[[int, int], object] | None

@@ -112,7 +112,7 @@ def test_constant(attribute, expected):
         (sparse([1, 6]), "index 6 is out of range"),
         (sparse([[0, 3], [1, 0]]), "index 3 is out of range"),
         (sparse([1]), "2 sparse values but 1 indices"),
-        (sparse([1, 2], [2**40]), "too large to make dense"),
+        (sparse([1, 2], [2**40]), "max-memory"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

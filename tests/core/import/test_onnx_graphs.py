@@ -107,7 +107,7 @@ def test_recursive_functions_are_refused():
         "main (float[2, 3] x) => (float y) { y = local.F(x) }"
         + function("F (a) => (b) { b = local.F(a) }")
     )
-    assert "nest more than" in str(refusal(model))
+    assert "max-nesting" in str(refusal(model))
 
 
 def test_deeply_nested_bodies_are_refused():
@@ -116,7 +116,7 @@ def test_deeply_nested_bodies_are_refused():
     for _ in range(60):
         graph = graph.node.add(op_type="If").attribute.add(name="then_branch").g
     graph.name = "innermost"
-    assert "nest more than" in str(refusal(model.SerializeToString()))
+    assert "max-nesting" in str(refusal(model.SerializeToString()))
 
 
 def test_all_unsupported_ops_are_listed_at_once():

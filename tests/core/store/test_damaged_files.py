@@ -38,7 +38,8 @@ def refusal(path: Path) -> tenon.Error:
             tenon.Model(source)
         errors.append(caught.value)
     assert str(errors[0]).replace(str(path), "the model") == str(errors[1])
-    assert errors[0].status in (tenon.Status.INVALID_MODEL, tenon.Status.UNSUPPORTED)
+    status = tenon.Status
+    assert errors[0].status in (status.INVALID_MODEL, status.UNSUPPORTED, status.LIMIT)
     return errors[0]
 
 
@@ -108,7 +109,7 @@ EDITS = [
     ("no multiple of 64", lambda t: weight(t).update(offset=130)),
     ("negative dimension", lambda t: weight(t).update(dims=[2, -2])),
     ("too large", lambda t: weight(t).update(dims=[2**32, 2**32])),
-    ("its rank is 17", lambda t: weight(t).update(dims=[1] * 17)),
+    ("17 axes", lambda t: weight(t).update(dims=[1] * 17)),
     ("type number 8", lambda t: weight(t).update(dtype=8)),
     ("neither 0 nor 1", lambda t: weight(t).update(dtype=BOOL)),
     ("MatMul", lambda t: weight(t).update(dims=[1, 2])),

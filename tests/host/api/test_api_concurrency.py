@@ -121,7 +121,7 @@ def test_another_thread_stops_an_endless_loop_and_the_session_runs_again(op):
     body = make_graph([node("Identity", "on", "still"), node(op, "state")], ports, "still y")
     inputs = {"trips": np.array(2**62), "x": state}
     model = make_model([node("Loop", ["trips", "", "x"], "last", body=body)], inputs)
-    session = Session(load(model), inputs)
+    session = Session(load(model, max_trips="none"), inputs)
     threading.Timer(0.05, library.tenon_session_cancel, [session]).start()
     assert_cancelled(session.run)
     assert session.output(0) is None

@@ -14,7 +14,7 @@ import pytest
 from onnx import parser
 
 import tenon
-from support.endless import COUNTER, trips
+from support.endless import COUNTER, OPTIONS, trips
 from support.graphs import assert_close, make_model, node, random
 from support.probe import with_probe
 from support.programs import DIGITS
@@ -154,7 +154,7 @@ def test_a_session_holds_no_input_after_a_run():
 
 
 def test_terminate_stops_only_the_runs_with_those_options():
-    session = tenon.InferenceSession(COUNTER)
+    session = tenon.InferenceSession(COUNTER, **OPTIONS)
     options = tenon.RunOptions()
     answers = queue.Queue()
     for tag in "ab":

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import tenon
-from support.endless import COUNTER, trips
+from support.endless import COUNTER, OPTIONS, trips
 from support.graphs import assert_close, make_model, node, random, run_onnxruntime
 from support.probe import with_probe
 from support.programs import DIGITS, EXAMPLES
@@ -26,7 +26,7 @@ NEG = make_model([node("Neg", "x")], X)
 
 
 def test_other_threads_go_on_during_a_run_and_can_only_cancel_it():
-    session = tenon.Session(tenon.Model(COUNTER))
+    session = tenon.Session(tenon.Model(COUNTER, **OPTIONS))
     session.bind(trips())
     with ThreadPoolExecutor(1) as pool:
         run = pool.submit(session.execute)

@@ -55,7 +55,16 @@ TENON_EXPORT void tenon_options_destroy(tenon_options* options);
  *   resident      "true" or "false": inputs and outputs that a device reads or makes stay on it
  *   carry       + "OUTPUT=INPUT": a state, which each session feeds from one run to the next. A *
  *                 stands for the same text in both names. "auto" finds the usual pairs
- *   seed          a whole number for the random ops that have no seed of their own */
+ *   seed          a whole number for the random ops that have no seed of their own
+ *
+ * Past one of these limits a call fails with TENON_ERROR_LIMIT. "none" is the highest value.
+ *
+ *   max-rank      the axes of a tensor: 16 by default, and at most
+ *   max-nesting   the depth of branches, loops, function calls and types: 48
+ *   max-nodes     the nodes of the model, after inlining and lowering: 1000000
+ *   max-trips     the trips of all loops in one run: 1000000
+ *   max-memory    the host memory of the model and one session, in bytes or as "512M" or "4G":
+ *                 three quarters of what the machine has */
 TENON_EXPORT tenon_status tenon_options_set(tenon_options* options, const char* key,
                                             const char* value);
 

@@ -216,7 +216,7 @@ def with_wild_sparse_index() -> Model:
         (single_op("TRANSPOSE", floats(2, 2), [0, 0]), "does not name each axis once"),
         (single_op("CONV_2D", floats(2, 2), floats(1, 1, 1, 2)), "has 2 axes but must have 4"),
         (single_op("IF", given(True), options=options("If", thenSubgraphIndex=4)), "subgraph 4"),
-        (calls_itself(), "nest more than"),
+        (calls_itself(), "max-nesting"),
         (with_wild_sparse_index(), "sparse indices are out of range"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
