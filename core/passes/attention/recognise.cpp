@@ -151,6 +151,12 @@ struct AttentionInputs {
   ValuePtr mask;
 };
 
+/// PyTorch promotes the 16-bit scores that meet a float32 mask, and then the values to match.
+ValuePtr unpromoted_values(Rewriter& rewriter, const ValuePtr& values, DType dtype) {
+  const ValuePtr narrow = read_by(rewriter, values, {"Cast"});
+  return narrow && narrow->dtype() == dtype && values->dtype() == TENON_FLOAT32 ? narrow : values;
+}
+
 /// Whether the operands have one dtype and one rank.
 bool suits_attention(const AttentionWeights& weights, const ValuePtr& values,
                      const Shape& weights_shape) {
@@ -171,11 +177,11 @@ bool suits_attention(const AttentionWeights& weights, const ValuePtr& values,
 Replacement recognise_attention(Rewriter& rewriter, Node& node) {
   if (!node.is("MatMul") || node.attributes.flag("transpose_b")) return std::nullopt;
   std::optional<AttentionWeights> weights = match_weights(rewriter, node.inputs[0]);
-  if (!weights || !suits_attention(*weights, node.inputs[1], shape_of(node.inputs[0]))) {
-    return std::nullopt;
-  }
+  if (!weights) return std::nullopt;
+  const ValuePtr values = unpromoted_values(rewriter, node.inputs[1], weights->queries->dtype());
+  if (!suits_attention(*weights, values, shape_of(node.inputs[0]))) return std::nullopt;
   rewriter.set_origin(node.name, "Attention");
-  AttentionInputs inputs{weights->queries, weights->keys, node.inputs[1]};
+  AttentionInputs inputs{weights->queries, weights->keys, values};
   double scale = weights->scale * peel_factor(rewriter, inputs.q) * peel_factor(rewriter, inputs.k);
   inputs.k = unswapped_keys(rewriter, inputs.k);
   scale *= peel_factor(rewriter, inputs.k);
@@ -187,9 +193,10 @@ Replacement recognise_attention(Rewriter& rewriter, Node& node) {
   const ValuePtr attended =
       rewriter.add("ScaledAttention", {inputs.q, inputs.k, inputs.v, inputs.mask},
                    {{"scale", scale}, {"softcap", weights->softcap}});
-  const ValuePtr result = add_transpose(rewriter, attended, {0, 2, 1, 3});
-  const bool has_heads = weights->product_shape.size() == 4;
-  return Values{has_heads ? result : without_heads(rewriter, result, weights->heads)};
+  ValuePtr result = add_transpose(rewriter, attended, {0, 2, 1, 3});
+  if (weights->product_shape.size() == 3) result = without_heads(rewriter, result, weights->heads);
+  if (values == node.inputs[1]) return Values{result};
+  return Values{rewriter.add("Cast", {result}, {{"to", node.inputs[1]->dtype()}})};
 }
 
 }  // namespace tenon::core

@@ -13,6 +13,8 @@ namespace {
 constexpr double swamping = -1e30;
 /// A selected score of this or less has no weight beside a real one.
 constexpr double negligible = -1e9;
+/// The same in float16, whose steps are 8 apart here: no real score that low would mean anything.
+constexpr double negligible_half = -1e4;
 
 bool is_float_cast(const Node& node) {
   return node.is("Cast") && sdk::is_float(node.inputs[0]->dtype()) &&
@@ -121,7 +123,10 @@ class WeightsMatcher {
   Match selected(const Node& node) {
     for (const size_t i : {1, 2}) {
       const ValuePtr& operand = node.inputs[i];
-      const std::optional<double> filler = scalar_beside(node.inputs[3 - i], operand);
+      std::optional<double> filler = scalar_beside(node.inputs[3 - i], operand);
+      if (filler && operand->dtype() == TENON_FLOAT16 && *filler <= negligible_half) {
+        filler = std::min(*filler, swamping);
+      }
       if (!filler || !(*filler <= negligible)) continue;
       const auto kind = i == 1 ? Masking::Kind::keep : Masking::Kind::hide;
       return masked(scores(operand), operand, {kind, node.inputs[0], *filler});

@@ -26,6 +26,7 @@ CONSTANTS = {
 }
 ATTRIBUTES = {
     "Swap": ("Transpose", {"perm": [0, 1, 3, 2]}),
+    "Widen": ("Cast", {"to": 1}),
     "Join": ("Concat", {"axis": 0}),
     "Swap3": ("Transpose", {"perm": [0, 2, 1]}),
     "Heads": ("Transpose", {"perm": [0, 2, 1, 3]}),
@@ -45,7 +46,7 @@ def operands(rng, batch=2, queries=5):
     }
 
 
-def sources_left(program, inputs, outputs=None, constants=None, **options):
+def sources_left(program, inputs, outputs=None, constants=None, atol=1e-5, **options):
     """Checks a program, "y = Mul a b; ...", against ONNX Runtime, and gives what its steps were."""
     nodes = []
     for result, _, name, *arguments in (statement.split() for statement in program.split(";")):
@@ -53,7 +54,7 @@ def sources_left(program, inputs, outputs=None, constants=None, **options):
         nodes.append(node(op, arguments, result, **attributes))
     model = make_model(nodes, inputs, outputs, constants=CONSTANTS | (constants or {}), **options)
     loaded = tenon.Model(model)
-    assert_close(tenon.Session(loaded).run(inputs), run_onnxruntime(model, inputs))
+    assert_close(tenon.Session(loaded).run(inputs), run_onnxruntime(model, inputs), atol=atol)
     return [op for step in loaded.steps() for op in step.sources.split("+")]
 
 
@@ -115,6 +116,27 @@ def test_a_query_that_sees_no_key(rng, program):
 )
 def test_look_alikes_are_left(rng, program, outputs):
     assert "Attention" not in sources_left(program, operands(rng), outputs)
+
+
+HALVES = {
+    "lowest": f"{PRODUCT}; s = Where keep p lowest_half; {FINISH}",
+    "clamped by a converter": f"{PRODUCT}; s = Where keep p clamped_half; {FINISH}",
+    "and a bias": f"{PRODUCT}; d = Where keep p lowest_half; s = Add d bias; {FINISH}",
+    "promoted by a float32 mask": (
+        f"{PRODUCT}; d = Widen p; m = Where keep zero minus_infinity; s = Add d m;"
+        "w = Softmax s; u = Widen v; y = MatMul w u"
+    ),
+}
+
+
+@pytest.mark.parametrize("program", HALVES.values(), ids=HALVES)
+def test_masks_in_float16(rng, program):
+    inputs = {
+        name: x if x.dtype == bool else (x / 2).astype(np.float16)
+        for name, x in operands(rng).items()
+    }
+    constants = {"lowest_half": np.float16(-65504), "clamped_half": np.float16(-1e4)}
+    assert "Attention" in sources_left(program, inputs, constants=constants, atol=2e-3)
 
 
 def test_keys_repeated_for_grouped_heads(rng):
