@@ -1,16 +1,24 @@
 """Small decoders that keep a KV cache in each of the ways that ONNX files do."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import onnxruntime
 
-from support.graphs import Arrays, make_model, node, random
+from support.graphs import Arrays, make_graph, make_model, node, random
 
-CACHES = ("concat", "attention", "scatter", "group_query", "group_query_in_a_buffer")
+CACHES = (
+    "concat",
+    "attention",
+    "scatter",
+    "group_query",
+    "group_query_in_a_buffer",
+    "stacked",
+    "merged",
+)
 LAYERS, HEADS, GROUPS, SIZE, ROOM = 2, 4, 2, 16, 24
 WIDTH = HEADS * SIZE
-PARTS = [f"{layer}.{kind}" for layer in range(LAYERS) for kind in ("key", "value")]
 
 
 def _heads_first(name: str) -> list:
@@ -37,6 +45,8 @@ def _attention(kind: str, at: str) -> list:
     for old, fresh, new in zip(past, (f"{k}.heads", f"{v}.heads"), present, strict=True):
         if kind == "concat":
             nodes.append(node("Concat", [old, fresh], new, axis=2))
+        elif kind == "no past":
+            nodes.append(node("Identity", fresh, new))
         else:
             nodes.append(node("TensorScatter", [old, fresh, "start"], new))
     return [
@@ -47,36 +57,65 @@ def _attention(kind: str, at: str) -> list:
     ]
 
 
+def _layers(kind: str) -> list:
+    nodes = []
+    for layer in range(LAYERS):
+        x, y = f"{layer - 1}.out" if layer else "x", f"{layer}.attended"
+        if kind == "stacked":
+            inputs = [x, f"{layer}.wqkv", "bias", "", f"past_key_values.{layer}.both"]
+            attributes = {"num_heads": HEADS, "unidirectional": 1, "domain": "com.microsoft"}
+            nodes.append(node("Attention", inputs, [y, f"present.{layer}.both"], **attributes))
+        else:
+            nodes += [node("MatMul", f"{x} {layer}.w{name}", f"{layer}.{name}") for name in "qkv"]
+            nodes += _attention(kind, str(layer))
+        nodes.append(node("Add", [x, y], f"{layer}.out"))
+    return nodes
+
+
+def _merged(outputs: Sequence[str]) -> list:
+    """As Optimum joins a decoder that takes a past with one that takes none."""
+    branches = {
+        "then_branch": make_graph(_layers("concat"), {}, outputs),
+        "else_branch": make_graph(_layers("no past"), {}, outputs),
+    }
+    return [node("If", "use_cache_branch", outputs, **branches)]
+
+
 class Decoder:
     def __init__(self, rng: np.random.Generator, kind: str) -> None:
         self.rng = rng
         self.kind = kind
         self.room = ROOM if kind in ("scatter", "group_query_in_a_buffer") else 0
-        nodes = []
+        halves = ["both"] if kind == "stacked" else ["key", "value"]
+        self._parts = [f"{layer}.{half}" for layer in range(LAYERS) for half in halves]
         constants = {"by_head": np.array([0, 0, -1, SIZE]), "merged": np.array([0, 0, -1])}
-        for layer in range(LAYERS):
-            x = f"{layer - 1}.out" if layer else "x"
-            for name, width in {"q": WIDTH, "k": GROUPS * SIZE, "v": GROUPS * SIZE}.items():
-                constants[f"{layer}.w{name}"] = random(rng, (WIDTH, width)) / 8
-                nodes.append(node("MatMul", f"{x} {layer}.w{name}", f"{layer}.{name}"))
-            nodes += _attention(kind, str(layer))
-            nodes.append(node("Add", f"{x} {layer}.attended", f"{layer}.out"))
+        constants["bias"] = random(rng, (3 * WIDTH,))
+        widths = {"q": WIDTH, "k": GROUPS * SIZE, "v": GROUPS * SIZE, "qkv": 3 * WIDTH}
+        for layer, (name, width) in itertools.product(range(LAYERS), widths.items()):
+            constants[f"{layer}.w{name}"] = random(rng, (WIDTH, width)) / 8
         past = self.first_past(1)
-        shapes = {name: ["batch", GROUPS, self.room or "past", SIZE] for name in past} | {
+        # onnxruntime-genai leaves the size of a head open.
+        size = "size" if kind == "group_query" else SIZE
+        shapes = dict.fromkeys(past, self._cache_shape("batch", self.room or "past", size)) | {
             "x": ["batch", "length", WIDTH],
             "mask": [1, 1, "length", "keys"],
             "start": ["batch"],
             "last": ["batch"],
         }
-        outputs = [f"{LAYERS - 1}.out", *(f"present.{part}" for part in PARTS)]
+        outputs = [f"{LAYERS - 1}.out", *(f"present.{part}" for part in self._parts)]
+        nodes = _merged(outputs) if kind == "merged" else _layers(kind)
         inputs = {**next(self.steps(1, [1])), **past}
         self.model = make_model(
             nodes, inputs, outputs, constants=constants, shapes=shapes, opset=24
         )
 
+    def _cache_shape(self, batch: int | str, length: int | str, size: int | str) -> list:
+        heads = [2, batch, HEADS] if self.kind == "stacked" else [batch, GROUPS]
+        return [*heads, length, size]
+
     def first_past(self, batch: int) -> dict[str, np.ndarray]:
-        empty = np.zeros((batch, GROUPS, self.room, SIZE), np.float32)
-        return {f"past_key_values.{part}": empty for part in PARTS}
+        empty = np.zeros(self._cache_shape(batch, self.room, SIZE), np.float32)
+        return {f"past_key_values.{part}": empty for part in self._parts}
 
     def steps(self, batch: int, counts: Sequence[int]) -> Iterator[Arrays]:
         """The inputs of runs that each take some more tokens."""
@@ -88,11 +127,13 @@ class Decoder:
                 # Each sequence has a shorter prompt than the one before.
                 inputs["last"] = np.maximum(total - 1 - np.arange(batch), 0).astype(np.int32)
                 inputs["total"] = np.array(total, np.int32)
-            elif self.kind != "attention":
+            elif self.kind not in ("attention", "stacked"):
                 seen = np.arange(self.room or total) <= np.arange(start, total)[:, None]
                 inputs["mask"] = np.where(seen, 0, -1e9).astype(np.float32)[None, None]
             if self.kind == "scatter":
                 inputs["start"] = np.full(batch, start)
+            if self.kind == "merged":
+                inputs["use_cache_branch"] = np.array([start > 0])
             yield inputs
             start = total
 

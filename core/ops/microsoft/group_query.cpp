@@ -155,6 +155,7 @@ void add_group_query_ops(Ops& ops) {
                                            {"rotary_embedding_dim", 0},
                                            {"scale", 1.0}}},
                              lower_rotary_by_position));
+  // sliding_window_cache lets a cache forget what no window reaches. This one keeps it.
   ops.push_back(microsoft_op({.name = "GroupQueryAttention",
                               .inputs = {1, 12},
                               .outputs = {1, 4},
@@ -164,6 +165,7 @@ void add_group_query_ops(Ops& ops) {
                                            {"qk_output", 0},
                                            {"rotary_interleaved", 0},
                                            {"scale", 0.0},
+                                           {"sliding_window_cache", 0},
                                            {"smooth_softmax", 0},
                                            {"softcap", 0.0},
                                            {"v_quant_type", "NONE"}},

@@ -22,37 +22,14 @@ Term real_keys(const Lowering& g, const Term& mask, const Term& q, const Term& k
   return (keys < ends) & (keys >= g.along(starts, q, 0));
 }
 
-/// All as [batch, heads, length, size], but for the masks. The last four may be omitted.
-struct HeadInputs {
-  Term q;
-  Term k;
-  Term v;
-  Term past_keys;
-  Term past_values;
-  Term key_mask;
-  Term bias;
-};
-
-/// Gives the packed result, and all the keys and values.
-Terms attend_with_masks(const Lowering& g, const HeadInputs& given) {
-  const Attributes& attributes = g.attributes();
-  Term mask = given.bias;
-  if (given.key_mask.present()) {
-    const Term past = given.past_keys.present() ? g.dim(given.past_keys, 2) : Term();
-    const Term is_real =
-        real_keys(g, given.key_mask, given.q, plus_optional(g.dim(given.k, 2), past));
-    mask = plus_optional(
-        select(is_real, cast(0, TENON_FLOAT32), attributes.real("mask_filter_value")), given.bias);
-  }
-  Values inputs;
-  for (const Term& input : {given.q, given.k, given.v, mask, given.past_keys, given.past_values}) {
-    inputs.push_back(g.compute(input).value());
-  }
-  const Values made = g.builder().add_many(
-      "Attention", inputs,
-      {{"scale", attention_scale(g, given.q)}, {"is_causal", attributes.flag("unidirectional")}},
-      3);
-  return {merge_heads(g, g.transpose(made[0], {0, 2, 1, 3})), made[1], made[2]};
+/// What is added to the scores. It is absent if both the mask of keys and the bias are.
+Term score_summand(const Lowering& g, const Term& key_mask, const Term& bias, const Term& q,
+                   const Term& key_count) {
+  const Term wide = bias.present() ? cast(g.with_rank(bias, 4, "the bias"), TENON_FLOAT32) : bias;
+  if (!key_mask.present()) return g.compute(wide);
+  const Term is_real = real_keys(g, key_mask, q, key_count);
+  const double hidden = g.attributes().real("mask_filter_value");
+  return g.compute(plus_optional(select(is_real, cast(0, TENON_FLOAT32), hidden), wide));
 }
 
 Terms lower_projecting_attention(const Lowering& g) {
@@ -69,15 +46,21 @@ Terms lower_projecting_attention(const Lowering& g) {
       g.builder().add_many("Split", {packed.value(), Builder::integers(widths)}, {{"axis", 2}}, 3);
   const Term past = g.with_shape(
       g.input(4), {2, Dim::unknown(), heads, Dim::unknown(), Dim::unknown()}, "the past");
-  const Terms made =
-      attend_with_masks(g, {.q = heads_first(g, parts[0], heads, "Q"),
-                            .k = heads_first(g, parts[1], heads, "K"),
-                            .v = heads_first(g, parts[2], heads, "V"),
-                            .past_keys = past.present() ? g.at(past, 0, 0) : Term(),
-                            .past_values = past.present() ? g.at(past, 0, 1) : Term(),
-                            .key_mask = g.input(3),
-                            .bias = g.input(5)});
-  return {made[0], g.node().has_output(1) ? g.stack({made[1], made[2]}, 0) : Term()};
+  const Term q = heads_first(g, parts[0], heads, "Q");
+  Term keys = heads_first(g, parts[1], heads, "K");
+  Term values = heads_first(g, parts[2], heads, "V");
+  Term present = past.present() || g.node().has_output(1) ? g.stack({keys, values}, 0) : Term();
+  if (past.present()) {
+    // Joined as one, the two can be a cache that grows in place.
+    present = g.concat({past, present}, 3);
+    keys = g.at(present, 0, 0);
+    values = g.at(present, 0, 1);
+  }
+  const Term mask = score_summand(g, g.input(3), g.input(5), q, g.dim(keys, 2));
+  const Term y =
+      g.op("ScaledAttention", {q, keys, values, mask},
+           {{"scale", attention_scale(g, q)}, {"causal", g.attributes().flag("unidirectional")}});
+  return {merge_heads(g, y), present};
 }
 
 /// Q, K and V as [batch, heads, length, size], from any of the ways in which they may be given.
@@ -93,7 +76,9 @@ Terms separate_operands(const Lowering& g, int64_t heads) {
     const Term x = g.with_rank(g.input(i), 3, role);
     if (!g.input(3).present()) return heads_first(g, x, heads, role);
     const Term start = g.dim(query, -1) * i;
-    return heads_first(g, x + g.slice(g.input(3), 0, start, start + g.dim(x, 2)), heads, role);
+    // As an Add, it is part of a projection that can be merged with the others.
+    const Term biased = g.op("Add", {x, g.slice(g.input(3), 0, start, start + g.dim(x, 2))});
+    return heads_first(g, biased, heads, role);
   };
   const Term q = projected(0, "the query");
   if (!g.input(2).present()) return {q, unpacked(g.input(1), 0), unpacked(g.input(1), 1)};
@@ -106,15 +91,18 @@ Terms lower_multi_head_attention(const Lowering& g) {
   refuse_input(g, 8, "past_sequence_length");
   refuse_input(g, 9, "cache_indirection");
   const Terms operands = separate_operands(g, count_attribute(g.attributes(), "num_heads"));
-  Terms made = attend_with_masks(g, {.q = operands[0],
-                                     .k = operands[1],
-                                     .v = operands[2],
-                                     .past_keys = g.input(6),
-                                     .past_values = g.input(7),
-                                     .key_mask = g.input(4),
-                                     .bias = g.input(5)});
-  made.emplace_back();  // the scores
-  return made;
+  const Term& q = operands[0];
+  const Term past_count = g.input(6).present() ? g.dim(g.input(6), 2) : Term();
+  const Term mask =
+      score_summand(g, g.input(4), g.input(5), q, plus_optional(g.dim(operands[1], 2), past_count));
+  Values inputs;
+  for (const Term& input : {q, operands[1], operands[2], mask, g.input(6), g.input(7)}) {
+    inputs.push_back(g.compute(input).value());
+  }
+  const Values made = g.builder().add_many(
+      "Attention", inputs,
+      {{"scale", attention_scale(g, q)}, {"is_causal", g.attributes().flag("unidirectional")}}, 3);
+  return {merge_heads(g, g.transpose(made[0], {0, 2, 1, 3})), made[1], made[2], {}};
 }
 
 }  // namespace

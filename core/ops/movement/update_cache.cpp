@@ -97,6 +97,9 @@ void CacheUpdate::add_items(int64_t first_item, int64_t items, int64_t start, bo
   if (start < 0 || (is_circular ? 0 : start) > length_ - fresh_length_) {
     invalid("{} entries from position {} do not fit a cache of {}", fresh_length_, start, length_);
   }
+  if (start > old_length_) {
+    invalid("the new entries start at position {}, but the cache has only {}", start, old_length_);
+  }
   const auto add = [&](Input source, int64_t begin, int64_t end, int64_t source_begin) {
     if (begin < end)
       spans_.push_back({first_item, items, begin, end - begin, source, source_begin});

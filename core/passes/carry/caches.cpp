@@ -2,6 +2,8 @@
 #include "core/passes/carry/caches.hpp"
 
 #include <algorithm>
+#include <map>
+#include <set>
 #include <unordered_set>
 
 #include "core/ops/movement/update_cache.hpp"
@@ -25,6 +27,83 @@ struct CarriedValues {
   std::span<ValuePtr> pasts;
   std::span<ValuePtr> presents;
 };
+
+/// A state's past and present as one branch of an If has them.
+struct InBranch {
+  Graph* branch;
+  ValuePtr past;
+  ValuePtr* present;
+};
+
+/// Empty unless an If reads the past and makes the present.
+std::vector<InBranch> find_in_branches(Graph& graph, const ValuePtr& past,
+                                       const ValuePtr& present) {
+  std::vector<InBranch> found;
+  for (Node& node : graph.nodes) {
+    if (!node.is("If")) continue;
+    const std::span captures = std::span(node.inputs).subspan(1);
+    const auto input = static_cast<size_t>(std::ranges::find(captures, past) - captures.begin());
+    const auto output =
+        static_cast<size_t>(std::ranges::find(node.outputs, present) - node.outputs.begin());
+    if (input == captures.size() || output == node.outputs.size()) continue;
+    for (Graph& branch : node.bodies) {
+      found.push_back({&branch, branch.inputs[input], &branch.outputs[output]});
+    }
+  }
+  return found;
+}
+
+/// Applies a rule to each node that reads a past and makes its present, in the graph or a branch.
+void rewrite_updates(Graph& graph, Workspace& workspace, const CarriedValues& states, size_t input,
+                     size_t output, const Rewriter::Rule& rule) {
+  std::set<std::pair<ValuePtr, ValuePtr>> pairs;
+  for (size_t i = 0; i < states.pasts.size(); ++i) {
+    pairs.emplace(states.pasts[i], states.presents[i]);
+    for (const InBranch& each : find_in_branches(graph, states.pasts[i], states.presents[i])) {
+      pairs.emplace(each.past, *each.present);
+    }
+  }
+  Rewriter::apply(graph, workspace, [&](Rewriter& rewriter, Node& node) -> Replacement {
+    const bool is_update =
+        node.has_output(output) && pairs.contains({node.input(input), node.outputs[output]});
+    return is_update ? rule(rewriter, node) : std::nullopt;
+  });
+}
+
+/// The UpdateCache that reads a past, in the graph or a branch; null if none does.
+const Node* find_update(const Graph& graph, const ValuePtr& past) {
+  for (const Node& node : graph.nodes) {
+    if (node.is("UpdateCache") && node.inputs[0] == past) return &node;
+    for (size_t i = 1; i < node.inputs.size() && node.is("If"); ++i) {
+      if (node.inputs[i] != past) continue;
+      for (const Graph& branch : node.bodies) {
+        if (const Node* update = find_update(branch, branch.inputs[i - 1])) return update;
+      }
+    }
+  }
+  return nullptr;
+}
+
+/// Where one branch updates a cache, and the other starts it anew, that becomes an update of an
+/// empty cache.
+void recognise_restart(Graph& graph, Workspace& workspace, const ValuePtr& past,
+                       const ValuePtr& present) {
+  const Node* update = find_update(graph, past);
+  if (update == nullptr) return;
+  const int64_t axis = update->attributes.integer("axis");
+  const std::string name = update->name;
+  for (const auto& [branch, own_past, made] : find_in_branches(graph, past, present)) {
+    const Facts& facts = (*made)->facts;
+    const bool is_alike = facts.ranked && facts.rank() == past->facts.shape.size();
+    if (!is_alike || *made == own_past || find_update(*branch, own_past) != nullptr) continue;
+    const InBody nested(workspace);
+    Builder builder(*branch, workspace);
+    builder.set_origin(name + "/restart", "If");
+    const ValuePtr zero = Builder::integers({0});
+    const ValuePtr empty = builder.add("Slice", {*made, zero, zero, Builder::integers({axis})});
+    *made = builder.add("UpdateCache", {empty, *made}, {{"axis", axis}});
+  }
+}
 
 Replacement as_cache_update(Rewriter& rewriter, const Node& node) {
   const ValuePtr& past = node.inputs[0];
@@ -102,16 +181,21 @@ void narrow_caches(Graph& graph, Workspace& workspace, size_t state_count, DType
 void recognise_caches(Graph& graph, Workspace& workspace, size_t state_count, DType precision) {
   if (state_count == 0) return;
   const CarriedValues states(graph, state_count);
-  Rewriter::apply(graph, workspace, [&](Rewriter& rewriter, Node& node) -> Replacement {
-    const bool has_cache = node.is("Attention") && node.has_output(1);
-    if (!has_cache || !states.has(node.input(4), node.outputs[1])) return std::nullopt;
-    return rewriter.lower(node);
-  });
-  Rewriter::apply(graph, workspace, [&](Rewriter& rewriter, Node& node) -> Replacement {
-    if (!states.has(node.input(0), node.outputs[0])) return std::nullopt;
-    return as_cache_update(rewriter, node);
-  });
+  const auto lower_attention = [](Rewriter& rewriter, const Node& node) {
+    return node.is("Attention") ? Replacement(rewriter.lower(node)) : std::nullopt;
+  };
+  rewrite_updates(graph, workspace, states, 4, 1, lower_attention);
+  rewrite_updates(graph, workspace, states, 0, 0, as_cache_update);
+  for (size_t i = 0; i < state_count; ++i) {
+    recognise_restart(graph, workspace, states.pasts[i], states.presents[i]);
+  }
   if (precision != TENON_FLOAT32) narrow_caches(graph, workspace, state_count, precision);
+}
+
+std::optional<size_t> growing_axis(const Graph& graph, const ValuePtr& past) {
+  const Node* update = find_update(graph, past);
+  if (update == nullptr || !is_growing_cache(*update)) return std::nullopt;
+  return normalise_axis(update->attributes.integer("axis"), past->facts.rank());
 }
 
 }  // namespace tenon::core

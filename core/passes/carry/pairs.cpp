@@ -5,7 +5,7 @@
 #include <array>
 
 #include "core/error.hpp"
-#include "core/ops/movement/update_cache.hpp"
+#include "core/passes/carry/caches.hpp"
 
 namespace tenon::core {
 namespace {
@@ -152,13 +152,6 @@ std::string_view dim_name(const Port& port, size_t axis) {
   return axis < port.dim_names.size() ? port.dim_names[axis] : std::string_view();
 }
 
-bool grows_along(const Graph& graph, const ValuePtr& past, size_t axis) {
-  return std::any_of(graph.nodes.begin(), graph.nodes.end(), [&](const Node& node) {
-    return node.is("UpdateCache") && node.inputs[0] == past && is_growing_cache(node) &&
-           normalise_axis(node.attributes.integer("axis"), past->facts.rank()) == axis;
-  });
-}
-
 }  // namespace
 
 size_t set_states_apart(ImportedModel& model, const std::vector<std::string>& wishes) {
@@ -184,14 +177,16 @@ std::optional<std::vector<FirstDim>> first_shape(const ImportedModel& model, siz
   const Value& present = *graph.outputs[graph.outputs.size() - state_count + state];
   if (!past->facts.ranked) return std::nullopt;
 
+  const std::optional<size_t> growing = growing_axis(graph, past);
   const auto first_dim = [&](size_t axis) -> FirstDim {
     if (past->facts.shape[axis].known()) return {past->facts.shape[axis].value()};
-    if (grows_along(graph, past, axis)) return {0};
+    if (axis == growing) return {0};
+    const Dim made = present.facts.ranked ? present.facts.shape[axis] : Dim::unknown();
+    if (made.known()) return {made.value()};
     const std::string_view name = dim_name(model.inputs[ordinary + state], axis);
     const auto is_same = [&](size_t input, size_t other) {
       return (!name.empty() && dim_name(model.inputs[input], other) == name) ||
-             (present.facts.ranked &&
-              present.facts.shape[axis] == graph.inputs[input]->facts.shape[other]);
+             made == graph.inputs[input]->facts.shape[other];
     };
     if (const auto same = find_input_dim(graph, ordinary, is_same)) return *same;
     const Dim hint = past->hint.shape[axis];

@@ -30,16 +30,19 @@ void plan_cache_write(const Step& step, const RuleContext& context, StageBuilder
   const StateSlots& cache = builder.program().states[state];
   const CacheUpdate update(context);
   const Facts& result = context.output(0);
-  const int64_t old_room = cache.room_for(update.old_length());
+  // A branch that starts the cache anew reads some other past.
+  const bool is_continued = step.inputs[CacheUpdate::past] == cache.input;
+  const int64_t old_room = is_continued ? cache.room_for(update.old_length()) : update.old_length();
   const int64_t room = cache.room_for(update.length());
 
-  // No other step reads the elements of the past.
-  Item& past = builder.state(cache.input).item;
-  past.dims = builder.keep(with_room(result.shape, cache, old_room));
+  // No other step reads the elements of the state.
+  Item& past = builder.state(step.inputs[CacheUpdate::past]).item;
+  if (is_continued) past.dims = builder.keep(with_room(result.shape, cache, old_room));
   Item store =
       builder.define(cache.store, Facts::of(result.dtype, with_room(result.shape, cache, room)))
           .item;
-  CacheWrite write{state, builder.new_base(), update.length(), room != old_room};
+  CacheWrite write{state, builder.new_base(), builder.keep(result.shape),
+                   !is_continued || room != old_room};
   store.place = builder.buffers().add_import(write.spare);
 
   Regions regions = update.written(room);

@@ -44,8 +44,8 @@ struct Task {
 struct CacheWrite {
   size_t state;
   Base spare;
-  int64_t length;  // afterwards
-  bool moves;      // to the spare, which is then its own
+  const Dims* dims;  // afterwards
+  bool moves;        // to the spare, which is then its own
   size_t spare_bytes = 0;
   Regions saved;  // from the cache to the spare, before they are replaced; rows, then elements
 };

@@ -102,6 +102,11 @@ void Model::list_endpoints(const ImportedModel& imported, size_t state_count,
   for (size_t i = 0; i < state_count; ++i) {
     const bool is_hinted = options.shapes.contains(states_[i].port.name);
     states_[i].first_shape = first_shape(imported, state_count, i, is_hinted);
+    if (is_hinted || !states_[i].first_shape) continue;
+    states_[i].hint.clear();
+    for (const auto& [number, input, axis] : *states_[i].first_shape) {
+      states_[i].hint.push_back(input ? inputs_[*input].hint[axis] : number);
+    }
   }
 }
 

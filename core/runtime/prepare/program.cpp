@@ -8,12 +8,12 @@
 
 #include "core/graph/infer.hpp"
 #include "core/graph/own_format.hpp"
-#include "core/ops/movement/update_cache.hpp"
 #include "core/raster/algebra.hpp"
 #include "core/raster/formats.hpp"
 #include "core/registry/plugin.hpp"
 #include "core/runtime/device.hpp"
 #include "core/runtime/host_steps.hpp"
+#include "core/runtime/prepare/cache_steps.hpp"
 #include "core/runtime/prepare/tuner.hpp"
 #include "core/schedule/declines.hpp"
 
@@ -155,10 +155,10 @@ class Assembler {
       const Slot slot = slot_of(graph.outputs[i]);
       if (const size_t back = graph.outputs.size() - i; back <= state_count) {
         const size_t input = graph.inputs.size() - back;
-        const bool is_output = std::ranges::count(graph.outputs, graph.inputs[input]) != 0;
-        StateSlots& state = program_->states.emplace_back(
-            StateSlots{program_->inputs[input], program_->outputs.size()});
-        if (!is_output && make_cache(state, slot)) continue;
+        program_->states.push_back({program_->inputs[input], program_->outputs.size()});
+        const bool is_past_given = std::ranges::count(graph.outputs, graph.inputs[input]) != 0;
+        const bool is_given = std::ranges::count(graph.outputs, graph.outputs[i]) != 1;
+        if (!is_past_given && make_cache(*program_, slot, is_given)) continue;
       }
       program_->outputs.push_back(slot);
       info(slot).last_read = info(slot).last_use = SIZE_MAX;
@@ -172,28 +172,6 @@ class Assembler {
   Slot new_slot(const ValuePtr& value) {
     program_->slots.push_back({value});
     return static_cast<Slot>(program_->slots.size() - 1);
-  }
-
-  /// For the latest state: false unless it can be updated in place.
-  bool make_cache(StateSlots& state, Slot present) {
-    Step* update = nullptr;
-    ptrdiff_t reads = 0;
-    for (Step& step : program_->steps) {
-      if (step.kind == Step::Kind::shape) continue;
-      reads += std::ranges::count(step.inputs, state.input);
-      if (!step.inputs.empty() && step.inputs[0] == state.input) update = &step;
-    }
-    if (reads != 1 || update == nullptr || update->kind != Step::Kind::raster ||
-        !update->node.is("UpdateCache") || update->outputs[0] != present || update->at_resize()) {
-      return false;
-    }
-    const Facts& past = info(state.input).value->facts;
-    if (!past.ranked) return false;
-    update->cache = program_->states.size() - 1;
-    state.axis = normalise_axis(update->node.attributes.integer("axis"), past.rank());
-    state.grows = is_growing_cache(update->node);
-    state.store = new_slot(update->node.outputs[0]);
-    return true;
   }
 
   /// A body's input that is known to be constant is read as that constant, not from its slot.

@@ -67,8 +67,8 @@ struct Step {
   int32_t depth = 0;
 };
 
-/// Where a carried state enters and leaves a program. A *cache* has no output: one step updates it
-/// in place, and no other reads the elements of its input.
+/// Where a carried state enters and leaves a program. A *cache* has no output: one step of each
+/// run updates it in place, and no other reads the elements of its input.
 struct StateSlots {
   bool is_cache() const { return store != no_slot; }
   /// The positions along `axis` for which a cache of this length has memory.

@@ -101,14 +101,19 @@ void State::copy(const std::byte* source, size_t source_offset, std::byte* targe
   }
 }
 
+const Dims& State::next_dims() const {
+  return slots_->is_cache() ? *frame_->spare(index_).write->dims
+                            : frame_->output(slots_->output).dims;
+}
+
 void State::collect() {
+  if (!endpoint().takes(next_dims())) {
+    fail(TENON_ERROR_INVALID_INPUT, R"(the state "{}" would get the shape {}, but must be {})",
+         endpoint().port.name, to_string(to_shape(next_dims())), endpoint().declared_shape());
+  }
+  dims_.reserve(next_dims().size());  // so that commit cannot fail
   if (slots_->is_cache()) return;
   const Binding& output = frame_->output(slots_->output);
-  if (!endpoint().takes(output.dims)) {
-    fail(TENON_ERROR_INVALID_INPUT, R"(the state "{}" would get the shape {}, but must be {})",
-         endpoint().port.name, to_string(to_shape(output.dims)), endpoint().declared_shape());
-  }
-  dims_.reserve(output.dims.size());  // so that commit cannot fail
   if (frame_->destination(slots_->output).holds(output)) return;
   Memory& spare = frame_->spare(index_).memory;
   const size_t bytes = checked_byte_size(dtype_, output.dims);
@@ -122,15 +127,13 @@ void State::commit() noexcept {
   Frame::Spare& spare = frame_->spare(index_);
   phase_ = Phase::set;
   spare.has_saved = false;
+  has_grown_ = next_dims() != dims_;
+  dims_ = next_dims();
   if (!slots_->is_cache()) {
-    const Dims& dims = frame_->output(slots_->output).dims;
-    has_grown_ = dims != dims_;
-    dims_ = dims;
     std::swap(memory_, spare.memory);
-    return;
+  } else if (spare.write->moves) {
+    memory_ = std::exchange(spare.memory, Memory());
   }
-  dims_[slots_->axis] = spare.write->length;
-  if (spare.write->moves) memory_ = std::exchange(spare.memory, Memory());
 }
 
 void State::restore(Region saved) {

@@ -34,6 +34,8 @@ class State {
   enum class Phase : uint8_t { unset, set, lost };
 
   Dims first_dims() const;
+  /// After a run.
+  const Dims& next_dims() const;
   Dims stored_dims(std::span<const int64_t> dims) const;
   /// With zeros if there are no elements.
   void fill(std::span<const int64_t> dims, const std::byte* elements);

@@ -111,9 +111,22 @@ def test_a_mask_of_one_column_hides_no_key(rng, rows):
     compare("Attention", inputs | {"mask": np.ones((rows, 1), np.int32)}, num_heads=2)
 
 
-def test_attention_with_a_past(rng):
-    inputs = arrays(rng, x=(2, 3, 6), weights=(6, 24), bias=(24,), mask=None, past=(2, 2, 2, 4, 4))
-    compare("Attention", inputs, "y present", num_heads=2, unidirectional=1)
+@pytest.mark.parametrize("unidirectional", [0, 1])
+@pytest.mark.parametrize("mask", [None, np.int32([[1] * 7, [0, 0, 1, 1, 1, 1, 1]])])
+def test_attention_with_a_past(rng, mask, unidirectional):
+    inputs = arrays(rng, x=(2, 3, 6), weights=(6, 24), bias=(24,)) | {"mask": mask}
+    inputs |= arrays(rng, past=(2, 2, 2, 4, 4))
+    compare("Attention", inputs, "y present", num_heads=2, unidirectional=unidirectional)
+
+
+def test_the_projections_before_multi_head_attention_become_one_product(rng):
+    inputs = arrays(rng, x=(2, 3, 8))
+    constants = arrays(rng, wq=(8, 8), wk=(8, 8), wv=(8, 8), bias=(24,))
+    nodes = [node("MatMul", f"x w{name}", name) for name in "qkv"]
+    nodes.append(node("MultiHeadAttention", "q k v bias", num_heads=2, domain="com.microsoft"))
+    model = make_model(nodes, inputs, constants=constants)
+    assert_close(run_tenon(model, inputs), run_onnxruntime(model, inputs))
+    assert [step.op for step in tenon.Model(model).steps()].count("MatMul") == 1
 
 
 @pytest.mark.parametrize("mask", KEY_MASKS.values(), ids=KEY_MASKS)
@@ -188,6 +201,14 @@ def test_group_query_attention_packed_with_a_bias(rng):
     inputs = group_query_inputs(rng, 1, 4, [5, 5]) | arrays(rng, q=(2, 1, 128), k=None, v=None)
     inputs |= arrays(rng, cos=None, sin=None, positions=None, bias=(2, 1, 1, 5))
     compare("GroupQueryAttention", inputs, "y keys values", num_heads=4, kv_num_heads=2)
+
+
+def test_a_cache_that_may_slide_gives_what_a_whole_one_does(rng):
+    inputs = group_query_inputs(rng, 1, 6, [7])
+    sizes = {"num_heads": 4, "kv_num_heads": 2, "local_window_size": 3}
+    whole, given = model_of("GroupQueryAttention", inputs, "y keys values", **sizes)
+    sliding, _ = model_of("GroupQueryAttention", inputs, sliding_window_cache=1, **sizes)
+    assert_close(run_tenon(sliding, given), run_onnxruntime(whole, given)[:1])
 
 
 def test_several_tokens_after_uneven_pasts_are_refused(rng):

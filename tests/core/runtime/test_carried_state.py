@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import tenon
-from support.decoders import CACHES, Decoder, FedBack
 from support.graphs import assert_close, make_model, node, random, run_reference
 from support.probe import with_probe
 
@@ -140,62 +139,6 @@ def test_a_scatter_updates_its_cache_in_place(rng, place, mode):
         y, past = run_reference(model, inputs | {"past": past})
         assert_close(session.run(inputs), [y])
     assert_close([session.get_state()["past"]], [past])
-
-
-@pytest.mark.parametrize("kind", CACHES)
-@pytest.mark.parametrize("batch", [1, 2])
-def test_decoding_gives_what_onnxruntime_does(rng, kind, batch):
-    decoder = Decoder(rng, kind)
-    session = session_of(decoder.model)
-    oracle = FedBack(decoder, batch)
-    for inputs in decoder.steps(batch, [5, *[1] * 14]):
-        # The last token of the second prompt may be padding.
-        [actual], [expected] = session.run(inputs), oracle.run(inputs)
-        assert_close([actual[:, :4]], [expected[:, :4]], atol=1e-4)
-    state = session.get_state()
-    assert_close([state[name] for name in oracle.past], list(oracle.past.values()), atol=1e-4)
-
-
-@pytest.mark.parametrize("kind", CACHES)
-def test_decoding_copies_no_cache(rng, kind):
-    """The old entries are marked. Attention must meet them all, and no step may write one."""
-    decoder = Decoder(rng, kind)
-    session = session_of(decoder.model)
-    *earlier, last = decoder.steps(2, [18, 1, 1, 1, 1])
-    for inputs in earlier:
-        session.run(inputs)
-    mark = np.float32(rng.random())
-    state = session.get_state()
-    for array in state.values():
-        array[:, :, :18] = mark
-    session.set_state(state)
-
-    def count_marks(tensors):
-        return sum(int((each == mark).sum()) for each in tensors if each is not None)
-
-    written, attended = [], []
-
-    def note(event):
-        written.append(count_marks(event.outputs()))
-        if event.op == "ScaledAttention":
-            attended.append(count_marks(event.inputs()))
-
-    # A step that copies marks adds to those that its output had when the step began.
-    before = []
-    session.set_callbacks(lambda event: before.append(count_marks(event.outputs())), note)
-    session.run(last)
-    assert all(np.less_equal(written, before))
-    assert sum(attended) == count_marks(state.values())
-
-
-def test_a_cache_keeps_attention_s_lower_precision(rng):
-    decoder = Decoder(rng, "concat")
-    session = session_of(decoder.model, precision="fp16")
-    oracle = FedBack(decoder, 1)
-    assert {port.dtype for port in session.model.states} == {np.dtype(np.float16)}
-    assert len(cache_steps(session)) == len(session.model.states)
-    for inputs in decoder.steps(1, [5, 1, 1, 1]):
-        assert_close(session.run(inputs), oracle.run(inputs), rtol=2e-2, atol=2e-2)
 
 
 def test_a_cache_that_others_read_is_carried_by_copying(rng, place):
