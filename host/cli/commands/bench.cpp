@@ -44,10 +44,25 @@ double peak_resident_size() {
   return found == status.npos ? 0 : std::strtod(&status[found + key.size()], nullptr) / 1024;
 }
 
+/// The inputs stay the same, so they would not fit such a cache in a second run.
+bool has_growing_cache(const Model& model) {
+  const auto is_cache = [](const tenon_step* step) {
+    return step->algorithm == std::string_view("cache");
+  };
+  const auto has_open_length = [](const tenon_port& state) {
+    const int64_t* end = state.dims + std::max(state.rank, 0);
+    return state.rank > 1 && std::find(state.dims + 1, end, TENON_UNKNOWN) != end;
+  };
+  return std::ranges::any_of(model.states(), has_open_length) &&
+         std::ranges::any_of(model.steps(), is_cache);
+}
+
 double time_run(Session& session) {
   const Stopwatch stopwatch;
   session.run();
-  return stopwatch.milliseconds();
+  const double milliseconds = stopwatch.milliseconds();
+  if (has_growing_cache(session.model())) session.reset_state();
+  return milliseconds;
 }
 
 /// `count` runs, or else ten or more that fill a second.
@@ -83,7 +98,7 @@ std::vector<StepProfile> profile_steps(Session& session, size_t runs) {
     entry.flops += event.flops / static_cast<double>(runs);
     return Session::Next::proceed;
   });
-  for (; run < runs; ++run) session.run();
+  for (; run < runs; ++run) time_run(session);
   session.set_callbacks(nullptr, nullptr);
 
   std::erase_if(profile, [](const StepProfile& entry) { return entry.step == nullptr; });

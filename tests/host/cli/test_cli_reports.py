@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 
+from support.decoders import Decoder
 from support.graphs import make_graph, make_model, node, random
 from support.programs import BUILD, DIGITS, cli, cli_error, cli_json, write
 
@@ -85,6 +86,13 @@ def test_bench_carries_a_state_from_run_to_run(tmp_path):
     result = cli("bench", model, "--carry", "auto", "--runs", 3, "--profile")
     assert "cache" in result.stdout
     assert 'input "past"' not in result.stderr
+
+
+def test_a_decoder_is_timed_and_explained_with_an_empty_cache(rng, tmp_path):
+    model = write(tmp_path / "m.onnx", Decoder(rng, "concat").model)
+    flags = ["--carry", "auto", "--shape", "x=1x5x64", "--shape", "mask=1x1x5x5"]
+    assert cli_json("bench", model, *flags, "--runs", 3, "--profile")["runs"] == 3
+    assert "do not fit" not in cli("explain", model, *flags).stderr
 
 
 def test_the_profile_gives_time_share_and_rate_for_each_step():
