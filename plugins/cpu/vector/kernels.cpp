@@ -16,6 +16,7 @@ void add_vector_kernels(sdk::Backend& backend) {
   add_softmax(backend);
   add_normalizations(backend);
   add_rotary(backend);
+  add_dft(backend);
   add_resize(backend);
 }
 

@@ -13,6 +13,7 @@ void add_arg_reduce(sdk::Backend& backend);
 void add_softmax(sdk::Backend& backend);
 void add_normalizations(sdk::Backend& backend);
 void add_rotary(sdk::Backend& backend);
+void add_dft(sdk::Backend& backend);
 void add_resize(sdk::Backend& backend);
 
 }  // namespace tenon::cpu
