@@ -6,7 +6,14 @@ import pytest
 
 import tenon
 from support.block_quantised import BlockWeights, packed_rows
-from support.graphs import check, check_against_onnxruntime, make_model, node, random
+from support.graphs import (
+    check,
+    check_against_onnxruntime,
+    make_model,
+    node,
+    random,
+    run_onnxruntime,
+)
 
 PLAIN = {"backends": "reference", "strict": True, "simplify": False}
 UNKNOWN_RANK = {"x": None}
@@ -70,33 +77,55 @@ def test_attributes_that_do_not_fit_are_refused(rng, attributes, message):
 
 @pytest.mark.parametrize("shifted", [False, True])
 @pytest.mark.parametrize(
-    ("storage", "bits", "axes"),
+    ("storage", "bits", "axes", "count"),
     [
-        ("uint8", 4, (0, 1)),
-        ("uint8", 8, (0, 1)),
-        ("int4", 4, (0, 1)),
-        ("uint4", 4, (0, 1)),
-        ("int4", 4, (1, 0)),
+        ("uint8", 4, (0, 1), 4),
+        ("uint8", 8, (0, 1), 3),
+        ("int4", 4, (0, 1), 4),
+        ("uint4", 4, (0, 1), 4),
+        ("uint4", 4, (0, 1), 3),  # as ONNX Runtime's quantiser writes it: rows share a byte
+        ("int4", 4, (1, 0), 4),
     ],
 )
-def test_gather_block_quantized(rng, storage, bits, axes, shifted):
+def test_gather_block_quantized(rng, storage, bits, axes, count, shifted):
     def stored(shape):
         codes = rng.integers(0, 2**bits, shape).astype(np.uint8)
         if storage == "uint8":
             return packed_rows(codes, bits)
         return codes.view(getattr(ml_dtypes, storage))
 
-    blocks = (4, 64) if axes[1] == 0 else (64, 4)
-    constants = {"table": stored((64, 64)), "scales": random(rng, blocks)}
+    size = 16 * count
+    blocks = (count, size) if axes[1] == 0 else (size, count)
+    constants = {"table": stored((size, size)), "scales": random(rng, blocks)}
     if shifted:
         constants["zero"] = stored(blocks)
-    inputs = {"x": rng.integers(-64, 64, (2, 5))}
+    inputs = {"x": rng.integers(-size, size, (2, 5))}
     attributes = {"bits": bits, "block_size": 16, "gather_axis": axes[0], "quantize_axis": axes[1]}
     operands = ["table", "x", *list(constants)[1:]]
     gather = node("GatherBlockQuantized", operands, domain="com.microsoft", **attributes)
     model = make_model([gather], inputs, constants=constants, shapes={"x": ["batch", "length"]})
     check_against_onnxruntime(model, inputs, **PLAIN)
     check_against_onnxruntime(model, inputs)
+
+
+@pytest.mark.parametrize("bits", [2, 4])
+def test_each_row_of_packed_zero_points_starts_a_byte(rng, bits):
+    """A table of uint8 shares its bytes with a MatMulNBits, which so gives the expected rows.
+
+    With an odd count of blocks, ONNX Runtime 1.26's own gather reads on through a row's padding.
+    """
+    weights = BlockWeights.random(rng, 48, 6, bits, block=16, shifted=True)
+    constants = weights.constants()
+    identity = {"x": np.eye(48, dtype=np.float32)}
+    [columns] = run_onnxruntime(
+        make_model([weights.node()], identity, constants=constants), identity
+    )
+    constants["codes"] = constants["codes"].reshape(6, -1)
+    attributes = {"domain": "com.microsoft", "bits": bits, "block_size": 16}
+    gather = node("GatherBlockQuantized", "codes x scales zero", **attributes)
+    inputs = {"x": np.arange(6)}
+    for options in PLAIN, {}:
+        check(make_model([gather], inputs, constants=constants), inputs, [columns.T], **options)
 
 
 @pytest.mark.parametrize("indices", [np.int64(4), np.int64([[0, -1, 3]]), np.zeros(0, np.int64)])
