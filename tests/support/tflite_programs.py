@@ -150,6 +150,20 @@ def spectrum(rows) -> Model:
     return model.finish(*(graph.op(name, moved)[0] for name in ("REAL", "IMAG", "COMPLEX_ABS")))
 
 
+@program
+def spectrum_in_parts() -> Model:
+    """A cast keeps the real part."""
+    model = Model()
+    graph = model.main
+    one = [np.complex64]
+    [bins] = graph.op("RFFT2D", floats(3, 1, 8), [1, 8], out=one)
+    [bins] = graph.op("SQUEEZE", bins, options=options("Squeeze", squeezeDims=[1]), out=one)
+    [bins] = graph.op("TRANSPOSE", bins, [1, 0], out=one)
+    table = options("StridedSlice")
+    [bins] = graph.op("STRIDED_SLICE", bins, [1, 0], [4, 2], [1, 1], options=table, out=one)
+    return model.finish(*(graph.op(name, bins)[0] for name in ("CAST", "IMAG")))
+
+
 program(spectrum, rows=1)
 program(spectrum, rows=4)
 

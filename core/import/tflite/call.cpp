@@ -37,12 +37,19 @@ Call::Call(Builder& builder, GraphReader& reader, const schema::Subgraph& subgra
       name_(std::move(name)),
       inputs_(std::move(inputs)) {}
 
+Call Call::with_operands(Operands inputs) const {
+  Call other = *this;
+  other.inputs_ = std::move(inputs);
+  return other;
+}
+
 Bytes Call::custom_options() const {
   return reader_->file().custom_options(*entry_);
 }
 
 const Operand& Call::operand(size_t i) const {
   if (!has(i)) invalid("input {} is missing, or is no tensor", i);
+  if (inputs_[i].imaginary.present()) unsupported("input {} is complex", i);
   return inputs_[i];
 }
 
@@ -70,8 +77,10 @@ Order Call::common_order(size_t first, size_t end) const {
   for (size_t i = first; i < end; ++i) {
     const ValuePtr value = operand(i).value.value();
     if (!value->facts.ranked) return {};
+    // Between equals, an image is likely to meet a convolution next, and a sequence a product.
+    const bool suits_next = operand(i).order.empty() == (rank(i) < 4);
     const std::tuple claim(rank(i), !value->constant(), product(value->hint.shape).value(),
-                           !operand(i).order.empty());
+                           suits_next);
     if (claim <= best_claim) continue;
     best = operand(i).order;
     best_claim = claim;
@@ -96,7 +105,6 @@ Term Call::stored(size_t i, const Order& wanted) const {
 }
 
 Term Call::dequantised(size_t i, const Order& wanted) const {
-  if (declared(i).is_complex()) unsupported("input {} is complex", i);
   const Term x = stored(i, wanted);
   const std::optional<Quantisation> found = declared(i).quantisation();
   if (!found) return x;
@@ -109,8 +117,7 @@ Term Call::dequantised(size_t i, const Order& wanted) const {
 }
 
 Term Call::real(size_t i, const Order& wanted) const {
-  const bool is_plain = is_wide(operand(i).value.dtype()) && !declared(i).is_complex();
-  return is_plain ? stored(i, wanted) : dequantised(i, wanted);
+  return is_wide(operand(i).value.dtype()) ? stored(i, wanted) : dequantised(i, wanted);
 }
 
 Term Call::weights(size_t i, const Order& wanted) const {

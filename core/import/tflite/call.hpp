@@ -15,6 +15,9 @@ class Call : public Lowering {
   Call(Builder& builder, GraphReader& reader, const schema::Subgraph& subgraph,
        const schema::Operator& op, std::string name, Operands inputs);
 
+  /// The same operator, on other values.
+  Call with_operands(Operands inputs) const;
+
   GraphReader& reader() const { return *reader_; }
   const std::string& name() const { return name_; }
   /// For its options.
@@ -23,6 +26,7 @@ class Call : public Lowering {
 
   const Operands& operands() const { return inputs_; }
   bool has(size_t i) const { return i < inputs_.size() && inputs_[i].value.present(); }
+  /// Throws if it is complex.
   const Operand& operand(size_t i) const;
   Declared declared(size_t i) const;
   size_t output_count() const;

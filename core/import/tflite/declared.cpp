@@ -14,7 +14,7 @@ namespace {
 /// By schema::Type.
 constexpr std::array<DType, 21> dtypes = {
     TENON_FLOAT32,  TENON_FLOAT16,   TENON_INT32,     TENON_UINT8,  TENON_INT64,   TENON_DTYPE_ANY,
-    TENON_BOOL,     TENON_INT16,     complex_dtype,   TENON_INT8,   TENON_FLOAT64, TENON_DTYPE_ANY,
+    TENON_BOOL,     TENON_INT16,     TENON_FLOAT32,   TENON_INT8,   TENON_FLOAT64, TENON_DTYPE_ANY,
     TENON_UINT64,   TENON_DTYPE_ANY, TENON_DTYPE_ANY, TENON_UINT32, TENON_UINT16,  TENON_INT4,
     TENON_BFLOAT16, TENON_INT2,      TENON_UINT4};
 
@@ -77,6 +77,7 @@ TensorPtr Declared::elements() const {
   const DType type = dtype();
   const Dims shape = dims();
   try {
+    if (is_complex()) unsupported("it is a complex constant");
     if (tensor_->external_buffer() != 0) unsupported("its elements are in another file");
     const Bytes bytes = file_->buffer(tensor_->buffer());
     const schema::Sparsity* sparsity = tensor_->sparsity();
@@ -110,7 +111,7 @@ Quantisation Declared::block_quantisation(const schema::Blocks& blocks) const {
 std::optional<Quantisation> Declared::quantisation() const {
   const schema::Quantisation& stored = or_defaults(tensor_->quantisation());
   const DType type = dtype();
-  if (!sdk::is_integer(type) || is_complex()) return std::nullopt;
+  if (!sdk::is_integer(type)) return std::nullopt;
   try {
     if (const schema::Blocks* blocks = stored.scheme_as_blocks())
       return block_quantisation(*blocks);

@@ -6,10 +6,6 @@
 
 namespace tenon::core::tflite {
 
-/// A complex number is held as the bits of its two floats, the real part in the low half, so that
-/// data movement need know nothing of it.
-inline constexpr DType complex_dtype = TENON_UINT64;
-
 class Declared {
  public:
   Declared(const File& file, const schema::Subgraph& subgraph, int64_t index);
@@ -25,7 +21,7 @@ class Declared {
   /// The operator that reads it keeps its state there.
   bool is_variable() const { return tensor_->is_variable(); }
 
-  /// Throws if Tenon has no such type.
+  /// For complex numbers, that of each part. Throws if Tenon has no such type.
   DType dtype() const;
   /// At the shapes for which the model was converted.
   Dims dims() const;

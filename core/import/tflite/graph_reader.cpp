@@ -21,15 +21,20 @@ Operand as_output(const Call& call, Operand result, const Declared& tensor,
   if (tensor.is_handle() == result.value.present()) {
     invalid("it does not make what {} holds", tensor.describe());
   }
+  if (tensor.is_complex() != result.imaginary.present()) {
+    unsupported("it cannot make {}, which is {}complex", tensor.describe(),
+                tensor.is_complex() ? "" : "not ");
+  }
   if (tensor.is_handle()) return result;
-  Term value = call.as_declared(result, tensor);
-  if (!value.facts().ranked && !tensor.dims().empty()) {
-    value = call.with_rank(value, tensor.dims().size(), "the result");
+  result.value = call.as_declared(result, tensor);
+  result.variable.clear();
+  for (Term* part : {&result.value, &result.imaginary}) {
+    if (!part->present() || part->facts().ranked || tensor.dims().empty()) continue;
+    *part = call.with_rank(*part, tensor.dims().size(), "the result");
   }
-  if (value.value()->name.empty()) {
-    value.value()->name = name + (result.order.empty() ? "" : " (transposed)");
-  }
-  return {value, std::move(result.order)};
+  std::string& label = result.value.value()->name;
+  if (label.empty()) label = name + (result.order.empty() ? "" : " (transposed)");
+  return result;
 }
 
 }  // namespace

@@ -17,7 +17,8 @@ struct Operand {
   /// With no order, it is in the file's.
   Operand(const Term& held, Order axes = {});  // NOLINT(google-explicit-constructor)
 
-  Term value;  // absent if it is omitted, or is a handle
+  Term value;      // absent if it is omitted, or is a handle
+  Term imaginary;  // of a complex tensor, whose real part is `value`
   Order order;
   std::string variable;  // the one that it is the value of, or a handle of
 };

@@ -10,7 +10,7 @@ Converters list_builtins() {
   Converters table;
   for (const auto add : {add_control_flow, add_generators, add_image_layers, add_indexing,
                          add_pointwise, add_products, add_recurrent_layers, add_reductions,
-                         add_reshaping, add_slicing, add_spectra, add_suppression}) {
+                         add_reshaping, add_slicing, add_suppression, add_spectra}) {
     add(table);
   }
   return table;

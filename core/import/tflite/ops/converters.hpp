@@ -27,8 +27,9 @@ void add_recurrent_layers(Converters& table);
 void add_reductions(Converters& table);
 void add_reshaping(Converters& table);
 void add_slicing(Converters& table);
-void add_spectra(Converters& table);
 void add_suppression(Converters& table);
+/// It also lets some of the others take complex numbers, so it comes last.
+void add_spectra(Converters& table);
 
 /// The custom ops that need no plugin.
 Operands detection_post_process(const Call& call);

@@ -130,7 +130,7 @@ Operands pool(const Call& call, std::string_view kind, bool of_squares = false) 
 
 /// `half_pixel` names that transform for the mode.
 template <class Options>
-Operands resize(const Call& call, const Options& options, const Term& x, const char* mode,
+Operands resize(const Call& call, const Options& options, const char* mode,
                 const char* half_pixel) {
   if (options.aligns_corners() && options.is_half_pixel()) {
     unsupported("it has both align_corners and half_pixel_centers");
@@ -141,8 +141,9 @@ Operands resize(const Call& call, const Options& options, const Term& x, const c
       {"mode", mode},
       {"coordinate_transformation_mode", options.aligns_corners() ? "align_corners" : unaligned},
       {"nearest_mode", options.aligns_corners() ? "round_prefer_ceil" : "floor"}};
-  return {{call.op("Resize", {x, Term(), Term(), call.integer_list(1)}, attributes),
-           channels_first(4)}};
+  const Order order = call.image_order(0);
+  const Terms operands = {call.real(0, order), Term(), Term(), call.integer_list(1)};
+  return {{call.op("Resize", operands, attributes), order}};
 }
 
 Operands normalise_locally(const Call& call) {
@@ -247,12 +248,11 @@ void add_image_layers(Converters& table) {
   table["MAX_POOL_2D"] = [](const Call& call) { return pool(call, "max"); };
   table["L2_POOL_2D"] = [](const Call& call) { return pool(call, "average", true); };
   table["RESIZE_BILINEAR"] = [](const Call& call) {
-    return resize(call, or_defaults(call.entry().options_as_bilinear()),
-                  call.real(0, call.image_order(0)), "linear", "half_pixel");
+    return resize(call, or_defaults(call.entry().options_as_bilinear()), "linear", "half_pixel");
   };
   table["RESIZE_NEAREST_NEIGHBOR"] = [](const Call& call) {
-    return resize(call, or_defaults(call.entry().options_as_nearest()),
-                  call.stored(0, call.image_order(0)), "nearest", "tf_half_pixel_for_nn");
+    return resize(call, or_defaults(call.entry().options_as_nearest()), "nearest",
+                  "tf_half_pixel_for_nn");
   };
   table["LOCAL_RESPONSE_NORMALIZATION"] = normalise_locally;
   table["DEPTH_TO_SPACE"] = [](const Call& call) {

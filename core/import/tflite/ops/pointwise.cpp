@@ -113,11 +113,8 @@ Operands dequantise(const Call& call) {
 
 Converter retyping(const char* op) {
   return [op](const Call& call) -> Operands {
-    const Declared output = call.declared_output(0);
-    if (call.declared(0).is_complex() || output.is_complex())
-      unsupported("it casts complex numbers");
     const Operand& x = call.operand(0);
-    return {{call.op(op, {x.value}, {{"to", output.dtype()}}), x.order}};
+    return {{call.op(op, {x.value}, {{"to", call.declared_output(0).dtype()}}), x.order}};
   };
 }
 

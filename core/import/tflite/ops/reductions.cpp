@@ -26,12 +26,11 @@ Converter reduction(const char* kind) {
   };
 }
 
-/// Quantised integers are in the order of what they stand for.
 Converter index_of(const char* kind) {
   return [kind](const Call& call) -> Operands {
     const Order order = call.order(0);
     const int64_t axis = position_in(order, call.constant(1, "the axis"));
-    const Term y = call.op("ArgReduce", {call.operand(0).value},
+    const Term y = call.op("ArgReduce", {call.real(0, order)},
                            {{"kind", kind}, {"axis", axis}, {"keepdims", 0}});
     return {{y, without_positions(order, {axis})}};
   };

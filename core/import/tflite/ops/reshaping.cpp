@@ -6,13 +6,49 @@
 namespace tenon::core::tflite {
 namespace {
 
+/// The axes whose length may be other than 1, in this order.
+Dims long_axes(const Shape& shape, Order order) {
+  std::erase_if(order, [&](int64_t axis) { return shape[static_cast<size_t>(axis)] == 1; });
+  return order;
+}
+
+/// `plain` is input 0, reshaped in the file's order. If that only adds or drops axes of length 1
+/// of an image, as around a convolution in one dimension, the channels stay second.
+Operand keeping_channels_first(const Call& call, const Term& plain) {
+  const Operand& x = call.operand(0);
+  if (!plain.facts().ranked || plain.facts().rank() < 3 || x.order.size() < 3 ||
+      x.order != channels_first(x.order.size())) {
+    return plain;
+  }
+  const Order order = channels_first(plain.facts().rank());
+  const Shape& before = x.value.facts().shape;
+  const Shape& after = plain.facts().shape;
+  const Dims sources = long_axes(before, positions_in(x.order, file_order(x.order.size())));
+  const Dims targets = long_axes(after, file_order(order.size()));
+  if (sources.size() != targets.size()) return plain;
+  Terms dims(order.size(), 1);
+  for (size_t i = 0; i < sources.size(); ++i) {
+    const int64_t position = position_in(order, targets[i]);
+    const bool keeps_role =
+        (position == 0) == (sources[i] == 0) && (position == 1) == (sources[i] == 1);
+    if (!keeps_role || known_dim(x.value, sources[i]) != known_dim(plain, targets[i])) return plain;
+    dims[static_cast<size_t>(position)] = call.dim(x.value, sources[i]);
+  }
+  return {call.reshape(x.value, dims), order};
+}
+
+Operands expand_dims(const Call& call) {
+  return {
+      keeping_channels_first(call, call.op("Unsqueeze", {call.stored(0), call.integer_list(1)}))};
+}
+
 Operands reshape(const Call& call) {
   if (call.has(1) && call.rank(1) == 1 && sdk::is_integer(call.operand(1).value.dtype())) {
-    return {call.reshape(call.stored(0), {call.integers(1)})};
+    return {keeping_channels_first(call, call.reshape(call.stored(0), {call.integers(1)}))};
   }
   Dims dims = numbers(or_defaults(call.entry().options_as_new_shape()).values());
   if (dims == Dims{0}) dims.clear();  // how old files write a scalar
-  return {call.reshape(call.stored(0), {Builder::integers(dims)})};
+  return {keeping_channels_first(call, call.reshape(call.stored(0), {Builder::integers(dims)}))};
 }
 
 Operands squeeze(const Call& call) {
@@ -154,9 +190,7 @@ void add_reshaping(Converters& table) {
     return Operands{call.expand(call.stored(0), {call.integer_list(1)})};
   };
   table["CONCATENATION"] = concatenate;
-  table["EXPAND_DIMS"] = [](const Call& call) {
-    return Operands{call.op("Unsqueeze", {call.stored(0), call.integer_list(1)})};
-  };
+  table["EXPAND_DIMS"] = expand_dims;
   table["PACK"] = pack;
   table["RANK"] = [](const Call& call) { return Operands{Term(call.rank(0))}; };
   table["RESHAPE"] = reshape;

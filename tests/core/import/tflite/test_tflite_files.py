@@ -25,7 +25,16 @@ from support.tflite import (
     single_op,
     uint8,
 )
-from support.tflite_programs import integer_lstm, loop, running_total, sparse, sparse_weights
+from support.tflite_programs import (
+    integer_lstm,
+    loop,
+    running_total,
+    sparse,
+    sparse_weights,
+    spectrum,
+)
+
+TO_INT32 = options("ArgMax", outputType=schema.TensorType.INT32)
 
 
 def network() -> Model:
@@ -55,6 +64,41 @@ def test_a_network_is_transposed_only_at_its_ends():
     moves = [step for step in loaded.steps() if step.op == "Raster" and not step.at_resize]
     assert [step.sources for step in moves] == ["PAD", "CONCATENATION", "Transpose"]
     assert moves[0].inputs[0] == "t0"
+
+
+@pytest.mark.parametrize("unit_axis", [1, 2])
+@pytest.mark.parametrize("batch", [1, -1])
+def test_convolutions_in_one_dimension_have_no_transposes_between(unit_axis, batch):
+    """Converters give each an axis of length 1, and then drop it."""
+    model = Model()
+    graph = model.main
+    x = graph.add(floats(1, 12, 5).having(shapeSignature=[batch, 12, 5]))
+    table = options("Conv2D", strideH=1, strideW=1)
+    weights = floats(5, *np.roll([1, 3], unit_axis - 1), 5, low=-0.3, high=0.3).const
+    for _ in range(3):
+        [image] = graph.op("EXPAND_DIMS", x, unit_axis)
+        [image] = graph.op("CONV_2D", image, weights, floats(5).const, options=table)
+        [x] = graph.op("TANH", *graph.op("RESHAPE", image, [-1, 12, 5]))
+    steps = check(model.finish(x), backends="cpu").steps()
+    moves = [step for step in steps if step.op == "Raster" and not step.at_resize]
+    assert sum("CONV_2D" in step.sources or "Transpose" in step.sources for step in moves) == 2
+
+
+@pytest.mark.parametrize(
+    "model",
+    [spectrum(1), single_op("ARG_MAX", int8(9, 4), 0, out=[np.int32], options=TO_INT32)],
+    ids=["spectrum", "search"],
+)
+def test_no_step_is_left_to_reference(model):
+    assert {step.backend for step in check(model).steps() if not step.at_resize} <= {"cpu", "bolt"}
+
+
+def test_complex_arithmetic_is_refused():
+    model = Model()
+    [bins] = model.main.op("RFFT2D", floats(1, 8), [1, 8], out=[np.complex64])
+    [squares] = model.main.op("MUL", bins, bins, out=[np.complex64])
+    with pytest.raises(tenon.Error, match=r"\(MUL\): input 0 is complex"):
+        tenon.Model(bytes(model.finish(*model.main.op("REAL", squares))))
 
 
 def test_open_dimensions_take_other_sizes():
