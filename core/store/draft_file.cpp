@@ -7,6 +7,7 @@
 
 #include <array>
 #include <cerrno>
+#include <iterator>
 #include <random>
 
 #include "core/error.hpp"
@@ -28,16 +29,36 @@ DraftFile::DraftFile(const std::string& destination, std::filesystem::perms perm
   const bool is_replacing = fs::exists(status);
   const auto mode =
       static_cast<mode_t>(is_replacing ? status.permissions() & fs::perms::all : permissions);
-  path_ = fmt::format("{}.{:08x}", destination_, std::random_device()());
-  descriptor_ = open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-  check(descriptor_ >= 0);
+  if (!open_unnamed(mode)) {
+    path_ = fresh_name();
+    descriptor_ = open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    check(descriptor_ >= 0);
+    has_name_ = true;
+  }
   // Some file systems have no permissions to set.
   if (is_replacing) fchmod(descriptor_, mode);
 }
 
+/// False on a file system that has no such files, or without /proc, by which they get a name.
+bool DraftFile::open_unnamed(mode_t mode) {
+  const std::filesystem::path folder = std::filesystem::path(destination_).parent_path() / ".";
+  constexpr size_t longest_path = 32;
+  path_.reserve(longest_path);  // so that nothing throws while the descriptor has no owner
+  descriptor_ = open(folder.c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, mode);
+  if (descriptor_ < 0) return false;
+  fmt::format_to(std::back_inserter(path_), "/proc/self/fd/{}", descriptor_);
+  if (access(path_.c_str(), F_OK) == 0) return true;
+  close(descriptor_);
+  return false;
+}
+
+std::string DraftFile::fresh_name() const {
+  return fmt::format("{}.{:08x}", destination_, std::random_device()());
+}
+
 DraftFile::~DraftFile() {
   close(descriptor_);
-  if (!path_.empty()) unlink(path_.c_str());
+  if (has_name_) unlink(path_.c_str());
 }
 
 void DraftFile::write(uint64_t offset, std::span<const std::byte> bytes) {
@@ -56,8 +77,15 @@ void DraftFile::resize(uint64_t size) {
 }
 
 void DraftFile::publish() {
+  if (!has_name_) {
+    // A link cannot replace a file.
+    std::string name = fresh_name();
+    check(linkat(AT_FDCWD, path_.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0);
+    path_ = std::move(name);
+    has_name_ = true;
+  }
   check(rename(path_.c_str(), destination_.c_str()) == 0);
-  path_.clear();
+  has_name_ = false;
 }
 
 void DraftFile::check(bool succeeded) const {

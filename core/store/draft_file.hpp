@@ -1,5 +1,7 @@
-// A file that is written under another name, and takes its place whole or not at all.
+// A file that is written under no name or another, and takes its place whole or not at all.
 #pragma once
+
+#include <sys/types.h>
 
 #include <cstdint>
 #include <filesystem>
@@ -8,7 +10,8 @@
 
 namespace tenon::core {
 
-/// Failures name the destination and the cause. A draft that is not published is removed.
+/// Failures name the destination and the cause. A draft that is not published is removed, and where
+/// the file system allows, even if the process is killed.
 class DraftFile {
  public:
   /// The draft lies beside the destination, or beside the file that it is a link to. It takes the
@@ -18,6 +21,7 @@ class DraftFile {
   DraftFile& operator=(const DraftFile&) = delete;
   ~DraftFile();
 
+  /// For this process to read the draft by.
   const std::string& path() const { return path_; }
 
   /// What is never written reads as zero, and takes no space on most file systems.
@@ -39,6 +43,8 @@ class DraftFile {
   void publish();
 
  private:
+  bool open_unnamed(mode_t mode);
+  std::string fresh_name() const;
   void check(bool succeeded) const;
   [[noreturn]] void fail_with(const std::string& cause) const;
   uint64_t stamp() const;
@@ -50,6 +56,7 @@ class DraftFile {
   std::string destination_;
   std::string path_;
   int descriptor_ = -1;
+  bool has_name_ = false;  // `path_` is one beside the destination, and must be removed
 };
 
 }  // namespace tenon::core
