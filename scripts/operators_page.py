@@ -51,7 +51,7 @@ versions of Cast, LpPool, Pad, Tile and Upsample.
 | refused dtypes | strings, complex numbers |
 | sequences and optionals | inside a graph; the model's own inputs and outputs are tensors |
 | model-local functions | inlined, with attribute references, defaults and overloads |
-| external data | any size, in the model's folder or below it; symbolic links are followed |
+| external data | any size, in [the model's folder](limits.md#what-is-checked) or below it |
 | initialisers that are also inputs | constants, which cannot be fed |
 | declared shapes | believed for inputs alone, where two dimensions of one name may differ |
 | other domains | ops that plugins define, as `domain::Name`; not `ai.onnx.ml` or training |

@@ -52,22 +52,28 @@ bool is_web_page(std::string_view bytes) {
 
 }  // namespace
 
-bool is_git_lfs_pointer(std::string_view bytes) {
-  return bytes.starts_with("version https://git-lfs");
+void refuse_placeholder(std::string_view bytes, std::string_view wanted) {
+  if (bytes.starts_with("version https://git-lfs")) {
+    invalid("it is a Git LFS pointer, not {} itself; run `git lfs pull`", wanted);
+  }
+  if (is_web_page(bytes)) {
+    invalid("it is an HTML page, not {}; download the raw file, not the page that shows it",
+            wanted);
+  }
+}
+
+std::string_view describe_foreign_file(std::string_view bytes) {
+  for (const auto& [offset, mark, description] : signatures) {
+    if (bytes.size() > offset && bytes.substr(offset).starts_with(mark)) return description;
+  }
+  return {};
 }
 
 void refuse_foreign_file(std::string_view bytes) {
   if (bytes.empty()) invalid("it is empty");
-  if (is_git_lfs_pointer(bytes)) {
-    invalid("it is a Git LFS pointer, not the model itself; run `git lfs pull`");
-  }
-  if (is_web_page(bytes)) {
-    invalid("it is an HTML page, not a model; download the raw file, not the page that shows it");
-  }
-  for (const auto& [offset, mark, description] : signatures) {
-    if (bytes.size() > offset && bytes.substr(offset).starts_with(mark)) {
-      invalid("it is not an ONNX model: it is {}", description);
-    }
+  refuse_placeholder(bytes, "the model");
+  if (const std::string_view kind = describe_foreign_file(bytes); !kind.empty()) {
+    invalid("it is not an ONNX model: it is {}", kind);
   }
   if (is_text(bytes)) invalid("it is not an ONNX model: it is text");
 }

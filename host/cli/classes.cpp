@@ -1,8 +1,11 @@
 // Prints a classifier's best classes, named from a label file.
 #include "cli/classes.hpp"
 
+#include <boost/locale/encoding_utf.hpp>
+
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <numeric>
 
 #include "cli/data/files.hpp"
@@ -19,13 +22,25 @@ size_t class_count(Dims dims) {
   return found == dims.rend() ? 1 : static_cast<size_t>(*found);
 }
 
+/// UTF-8, or the UTF-16 that Windows tools write, without its byte-order mark.
+std::string read_text(const std::string& path) {
+  std::string text = read_file(path);
+  if (text.starts_with("\xFF\xFE")) {
+    std::u16string wide(text.size() / 2, 0);
+    std::memcpy(wide.data(), text.data(), 2 * wide.size());
+    text = boost::locale::conv::utf_to_utf<char>(wide);
+  }
+  if (text.find('\0') != text.npos) bad_input("{} is not text; save it as UTF-8", path);
+  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+  return text.starts_with(byte_order_mark) ? text.substr(byte_order_mark.size()) : text;
+}
+
 /// Blank lines are skipped, unless the count of classes shows that they stand for classes.
 std::vector<std::string> read_labels(const std::string& path, size_t classes) {
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  std::string text = read_file(path);
-  if (text.starts_with(byte_order_mark)) text.erase(0, byte_order_mark.size());
+  const std::string text = read_text(path);
+  const char line_end = text.find('\n') == text.npos ? '\r' : '\n';
   std::vector<std::string> labels;
-  for (const std::string_view line : split(text, '\n')) labels.emplace_back(trim(line));
+  for (const std::string_view line : split(text, line_end)) labels.emplace_back(trim(line));
   while (!labels.empty() && labels.back().empty()) labels.pop_back();
   if (labels.size() != classes) std::erase(labels, "");
   if (labels.size() != classes) {

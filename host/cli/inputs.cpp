@@ -91,7 +91,13 @@ Array read_input(const std::string& path, const tenon_port& port, const Argument
     if (is_image(bytes)) return image_input(bytes, port, arguments);
     if (is_npy(bytes)) return adapt_npy(parse_npy(bytes), port);
     if (bytes.empty()) bad_input("the file is empty");
+    if (bytes.starts_with("version https://git-lfs")) {
+      bad_input("it is a Git LFS pointer, not the data itself; run `git lfs pull`");
+    }
     if (extension(path) == ".pb") return Array(*parse_onnx_tensor(bytes));
+    if (bytes.starts_with("PK\x03\x04")) {
+      bad_input("it is a zip archive, such as a .npz or .pt file; save the array with numpy.save");
+    }
     bad_input("not a .npy, .pb, PNG or JPEG file");
   });
 }

@@ -1,7 +1,19 @@
 // Takes text apart and puts it together.
 #include "cli/text.hpp"
 
+#include <boost/locale/utf.hpp>
+
 namespace tenon::cli {
+namespace {
+
+/// Not a control character, nor one that turns the direction of the text after it.
+bool is_plain(boost::locale::utf::code_point code) {
+  const auto is_in = [&](uint32_t first, uint32_t last) { return code >= first && code <= last; };
+  return boost::locale::utf::is_valid_codepoint(code) && code >= ' ' && !is_in(0x7F, 0x9F) &&
+         !is_in(0x2028, 0x202E) && !is_in(0x2066, 0x2069);
+}
+
+}  // namespace
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> parts;
@@ -26,12 +38,13 @@ std::string shape_text(std::span<const int64_t> dims) {
 
 std::string printable(std::string_view text) {
   std::string result;
-  for (const char letter : text) {
-    const auto code = static_cast<unsigned char>(letter);
-    if (code < 0x20 || code == 0x7F) {
-      result += fmt::format("\\x{:02x}", code);
+  for (auto first = text.begin(); first != text.end();) {
+    auto next = first;
+    if (is_plain(boost::locale::utf::utf_traits<char>::decode(next, text.end()))) {
+      result.append(first, next);
+      first = next;
     } else {
-      result += letter;
+      result += fmt::format("\\x{:02x}", static_cast<unsigned char>(*first++));
     }
   }
   return result;

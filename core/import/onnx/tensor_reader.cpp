@@ -92,6 +92,27 @@ TensorPtr densify(const Tensor& values, const Tensor& indices, const Dims& dims)
   return dense;
 }
 
+/// Whether a file, once all links are followed, is in the folder of the model's path or in that of
+/// the file which this path leads to. A download cache keeps both as links to one folder of blobs.
+bool lies_with_model(const std::filesystem::path& file, const std::filesystem::path& model) {
+  namespace fs = std::filesystem;
+  std::error_code failure;
+  const fs::path real = fs::canonical(file, failure);
+  if (failure) return true;  // opening it will give the cause
+  const auto holds = [&](const fs::path& folder) {
+    return !folder.empty() && std::ranges::mismatch(folder, real).in1 == folder.end();
+  };
+  return holds(fs::canonical(model.parent_path() / ".", failure)) ||
+         holds(fs::canonical(model, failure).parent_path());
+}
+
+/// Data may rightly lie inside an archive or a safetensors file, so the kind of a file is only a
+/// likely cause of its being too short.
+std::string note_kind(std::string_view bytes) {
+  const std::string_view kind = describe_foreign_file(bytes);
+  return kind.empty() ? "" : fmt::format("; it is {}", kind);
+}
+
 }  // namespace
 
 DType to_dtype(int64_t element_type) {
@@ -118,7 +139,7 @@ struct TensorReader::Stored {
 };
 
 TensorReader::TensorReader(std::shared_ptr<const MappedFile> file, const std::string& path)
-    : file_(std::move(file)), folder_(std::filesystem::path(path).parent_path()) {}
+    : file_(std::move(file)), path_(path) {}
 
 TensorPtr TensorReader::read(const TensorProto& tensor) {
   return tensor.sparse ? read_sparse(tensor.message) : read_dense(tensor.message);
@@ -185,8 +206,8 @@ TensorPtr TensorReader::read_external(const Stored& stored, DType dtype) {
   const auto& file = external_file(location);
   const std::string_view bytes = file->bytes();
   if (offset > bytes.size() || length > bytes.size() - offset) {
-    invalid(R"(external data "{}" is truncated: it has {} bytes, but {} are needed from byte {})",
-            location, bytes.size(), length, offset);
+    invalid(R"(external data "{}" is truncated: it has {} bytes, but {} are needed from byte {}{})",
+            location, bytes.size(), length, offset, note_kind(bytes));
   }
   return from_bytes(dtype, stored.dims, bytes.substr(offset, length), file);
 }
@@ -199,21 +220,23 @@ const std::shared_ptr<const MappedFile>& TensorReader::external_file(std::string
   if (location.empty() || location.find('\0') != std::string_view::npos) {
     invalid("its external data has no valid location");
   }
-  // Only the text is judged. A model cannot make links, and a download cache consists of them.
   const auto relative = std::filesystem::path(location).lexically_normal();
   if (relative.has_root_path() || *relative.begin() == "..") {
     invalid(R"(external data "{}" is outside the model's folder)", location);
   }
-  const std::string path = folder_ / relative;
+  const std::string path = path_.parent_path() / relative;
   auto& file = external_files_[path];
+  if (file) return file;
   try {
-    if (file) return file;
-    file = std::make_shared<const MappedFile>(path);
+    // An archive or a repository can hold a link to any file of the user's.
+    if (!lies_with_model(path, path_)) {
+      invalid("a link leads outside the model's folder; put the file itself beside the model");
+    }
+    const auto mapped = std::make_shared<const MappedFile>(path);
+    refuse_placeholder(mapped->bytes(), "the data");
+    file = mapped;
   } catch (const Error& error) {
     fail(error.status(), R"(external data "{}": {})", path, error.what());
-  }
-  if (is_git_lfs_pointer(file->bytes())) {
-    invalid(R"(external data "{}" is a Git LFS pointer; run `git lfs pull`)", path);
   }
   Budget::note_file(file->bytes().size());
   return file;

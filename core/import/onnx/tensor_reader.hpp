@@ -1,6 +1,7 @@
 // Decodes ONNX tensors, wherever their elements are kept.
 #pragma once
 
+#include <filesystem>
 #include <string>
 
 #include "core/graph/tensor.hpp"
@@ -31,7 +32,7 @@ class TensorReader {
   const std::shared_ptr<const MappedFile>& external_file(std::string_view location);
 
   std::shared_ptr<const MappedFile> file_;
-  std::string folder_;
+  std::filesystem::path path_;
   std::map<std::string, std::shared_ptr<const MappedFile>> external_files_;
 };
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "core/limits/plain_text.hpp"
 #include "core/passes/carry/caches.hpp"
 #include "core/passes/precision.hpp"
 #include "core/passes/quantised/fold_quantisation.hpp"
@@ -25,11 +26,30 @@ std::vector<Model::Endpoint> endpoints(const std::vector<Port>& ports, const Val
   return result;
 }
 
+/// The C API gives and takes names as C strings.
+void make_c_names(ImportedModel& model) {
+  for (std::vector<Port>* ports : {&model.inputs, &model.outputs}) {
+    for (Port& port : *ports) {
+      spell_out_nuls(port.name);
+      for (std::string& name : port.dim_names) spell_out_nuls(name);
+    }
+  }
+  for (auto& [key, value] : model.metadata) {
+    spell_out_nuls(key);
+    spell_out_nuls(value);
+  }
+}
+
 /// Names the values that lowerings made, so that steps can be traced to one another.
 void name_values(Graph& graph, size_t& count) {
   for (Node& node : graph.nodes) {
+    spell_out_nuls(node.name);
     for (const ValuePtr& output : node.outputs) {
       if (output && output->name.empty()) output->name = fmt::format("{}%{}", node.name, count++);
+      if (output) spell_out_nuls(output->name);
+    }
+    for (const ValuePtr& input : node.inputs) {
+      if (input) spell_out_nuls(input->name);
     }
     for (Graph& body : node.bodies) name_values(body, count);
   }
@@ -77,6 +97,7 @@ bool Model::build(ImportedModel imported, Loader& loader, const Options& options
     lower_precision(graph, workspace, options.precision);
   }
   if (options.simplify) fold_quantisation(graph, workspace);
+  make_c_names(imported);
   list_endpoints(imported, state_count, options);
   metadata_ = std::move(imported.metadata);
 

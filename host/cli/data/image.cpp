@@ -14,13 +14,18 @@ namespace tenon::cli {
 namespace {
 
 /// stb counts a picture's bytes in an int.
-Image blank_image(int width, int height, int channels) {
+size_t checked_sample_count(int width, int height, int channels) {
   const auto pixels = static_cast<size_t>(width) * static_cast<size_t>(height);
   const auto depth = static_cast<size_t>(channels);
   if (pixels > std::numeric_limits<int>::max() / sizeof(float) / depth) {
     bad_input("a picture of {}x{} pixels is too large", width, height);
   }
-  return {width, height, channels, std::vector<float>(pixels * depth)};
+  return pixels * depth;
+}
+
+Image blank_image(int width, int height, int channels) {
+  return {width, height, channels,
+          std::vector<float>(checked_sample_count(width, height, channels))};
 }
 
 Image make_upright(const stbi_us* stored, int width, int height, int channels, Orientation way) {
@@ -53,10 +58,13 @@ Image decode_image(std::string_view bytes, int channels) {
   int width = 0;
   int height = 0;
   int stored_channels = 0;
+  const auto* file = reinterpret_cast<const stbi_uc*>(bytes.data());
+  const auto size = static_cast<int>(bytes.size());
+  if (stbi_info_from_memory(file, size, &width, &height, &stored_channels) != 0) {
+    checked_sample_count(width, height, channels);
+  }
   const std::unique_ptr<stbi_us, void (*)(void*)> stored(
-      stbi_load_16_from_memory(reinterpret_cast<const stbi_uc*>(bytes.data()),
-                               static_cast<int>(bytes.size()), &width, &height, &stored_channels,
-                               channels),
+      stbi_load_16_from_memory(file, size, &width, &height, &stored_channels, channels),
       stbi_image_free);
   if (!stored) {
     const char* reason = stbi_failure_reason();

@@ -148,6 +148,10 @@ def test_external_data_behind_symbolic_links(tmp_path, monkeypatch):
         ({"location": "../outside.bin"}, "outside the model's folder"),
         ({"location": "sub/../../outside.bin"}, "outside the model's folder"),
         ({"location": "{root}/outside.bin"}, "outside the model's folder"),
+        ({"location": "link.bin"}, "a link leads outside the model's folder"),
+        ({"location": "up/outside.bin"}, "a link leads outside the model's folder"),
+        ({"location": "page.bin"}, "is an HTML page"),
+        ({"location": "checkpoint.bin"}, "such as a PyTorch checkpoint"),
         ({"location": "absent.bin"}, 'absent.bin": cannot open it: No such file'),
         ({"location": "pointer.bin"}, "is a Git LFS pointer"),
         ({"location": "w.bin", "offset": 1}, "is truncated"),
@@ -161,6 +165,10 @@ def test_broken_external_data(tmp_path, entries, message):
     written(tmp_path / "outside.bin", WEIGHTS.tobytes())
     written(tmp_path / "model" / "w.bin", WEIGHTS.tobytes())
     written(tmp_path / "model" / "pointer.bin", LFS_POINTER)
+    written(tmp_path / "model" / "page.bin", b"<!DOCTYPE html>".ljust(WEIGHTS.nbytes))
+    written(tmp_path / "model" / "checkpoint.bin", b"PK\x03\x04")
+    (tmp_path / "model" / "link.bin").symlink_to("../outside.bin")
+    (tmp_path / "model" / "up").symlink_to("..")
     model = external(**{key: str(text).format(root=tmp_path) for key, text in entries.items()})
     assert message in str(refusal(written(tmp_path / "model" / "model.onnx", model)))
 

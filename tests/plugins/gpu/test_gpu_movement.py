@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tenon
-from support.graphs import assert_close, node, random
+from support.graphs import assert_close, check, make_model, node, random
 from support.single_op import SingleOp, int64
 
 DTYPES = ["uint8", "float16", "float32", "int64"]
@@ -90,3 +90,18 @@ def test_a_bad_index_fails_that_run_alone(gpu, rng, op, attributes, bad):
         session.run({**case.inputs, "x1": int64(0, bad, 1)})
     assert failure.value.status == tenon.Status.INVALID_INPUT
     assert_close(session.run(case.inputs), case.on_reference())
+
+
+def test_names_stay_out_of_generated_source(gpu, rng):
+    name = '*/ " \\\n#error from the model\n\x00 é'
+    inputs = {f"{name}x": random(rng, (4, 8))}
+    nodes = [
+        node("Transpose", list(inputs), [f"{name}t"], name=f"{name}1"),
+        node("MatMul", [f"{name}t", f"{name}w"], [f"{name}p"], name=f"{name}2"),
+        node("Tanh", [f"{name}p"], [f"{name}y"], name=f"{name}3"),
+    ]
+    weights = random(rng, (4, 8))
+    model = make_model(nodes, inputs, constants={f"{name}w": weights})
+    [x] = inputs.values()
+    bound = {f"{name}x".replace("\x00", "\\x00"): x}
+    check(model, bound, [np.tanh(x.T @ weights)], **gpu.options())
