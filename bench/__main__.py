@@ -43,11 +43,12 @@ TASKS = """tasks:
   decoding only time SmolLM2 token by token, beside ONNX Runtime and llama.cpp
   weights  only time products with fp32, int8 and int4 weights, beside the read bandwidth
   quantize only compare the errors of `tenon quantize` with those of ONNX Runtime's quantiser
+  scaling  only show how time and memory grow from 10,000 nodes to 100,000 (a tenth with --quick)
   startup  only time the start of ResNet-50 and BERT-base (or of --models), from a prepared file too
   zoo      only check Tenon against ONNX Runtime on BERT, GPT-2, ViT, Whisper, DETR, SSDLite, Piper
 """
 MEASUREMENTS = ("speed", "peak", "memory", "unseen", "lengths", "serving")
-LONE_TASKS = ("avx2", "bf16", "decoding", "quantize", "startup", "weights", "zoo")
+LONE_TASKS = ("avx2", "bf16", "decoding", "quantize", "scaling", "startup", "weights", "zoo")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -159,6 +160,11 @@ def main() -> int:
     if tasks == {"quantize"}:
         print(*quantiser.report(), sep="\n")
         return 0
+    if tasks == {"scaling"}:
+        from . import scaling
+
+        sizes = [size // (10 if arguments.quick else 1) for size in scaling.SIZES]
+        return int(not scaling.report(sizes))
     if tasks == {"startup"}:
         rounds = 3 if arguments.quick else arguments.rounds
         print(startup.report(arguments.models, arguments.threads, rounds))

@@ -22,7 +22,7 @@ class PeakMemory:
     mebibytes: dict[str, float]
 
 
-def _status_mebibytes(key: str) -> float:
+def status_mebibytes(key: str) -> float:
     fields = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
     return int(fields[key].split()[0]) / 1024
 
@@ -36,11 +36,11 @@ def _load_and_run(
 ) -> float:
     tenon_runner.Runner.options = options
     load = runner_class(runtime)
-    before = _status_mebibytes("VmRSS")
+    before = status_mebibytes("VmRSS")
     runner: Any = load(workload, threads)
     for inputs in runs:
         run_on(runner, inputs)
-    return _status_mebibytes("VmHWM") - before
+    return status_mebibytes("VmHWM") - before
 
 
 def run_on(runner: Any, inputs: dict[str, Array]) -> None:

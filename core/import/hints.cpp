@@ -2,17 +2,17 @@
 #include "core/import/hints.hpp"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "core/error.hpp"
 
 namespace tenon::core {
 namespace {
 
-size_t find_input(const std::vector<Port>& inputs, const std::string& name) {
+[[noreturn]] void refuse_hint(const std::vector<Port>& inputs, const std::string& name) {
   std::string names;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i].name == name) return i;
-    names += fmt::format(R"({}"{}")", i == 0 ? "" : ", ", inputs[i].name);
+  for (const Port& input : inputs) {
+    names += fmt::format(R"({}"{}")", names.empty() ? "" : ", ", input.name);
   }
   fail(TENON_ERROR_INVALID_ARGUMENT, R"(a shape is given for "{}", but the model's inputs are {})",
        name, names.empty() ? "none" : names);
@@ -37,9 +37,12 @@ void check_hint(const Value& input, const Dims& dims) {
 }  // namespace
 
 void apply_hints(ImportedModel& model, const std::map<std::string, Dims>& hints) {
+  std::unordered_map<std::string_view, size_t> numbers;
+  for (size_t i = 0; i < model.inputs.size(); ++i) numbers.emplace(model.inputs[i].name, i);
   std::map<std::string, int64_t> named_dims;
   for (const auto& [name, dims] : hints) {
-    const size_t index = find_input(model.inputs, name);
+    if (!numbers.contains(name)) refuse_hint(model.inputs, name);
+    const size_t index = numbers.at(name);
     Value& input = *model.graph.inputs[index];
     check_hint(input, dims);
     input.hint = Facts::of(input.dtype(), to_shape(dims));

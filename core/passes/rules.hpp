@@ -16,6 +16,7 @@ Replacement splice_known_branch(Rewriter& rewriter, Node& node);
 Replacement drop_unused_captures(Rewriter& rewriter, Node& node);
 Replacement bypass_sequence(Rewriter& rewriter, Node& node);
 Replacement gather_as_slice(Rewriter& rewriter, Node& node);
+Replacement divide_wide_split(Rewriter& rewriter, Node& node);
 
 /// These two remember what they have seen, so each serves one walk.
 Rewriter::Rule read_dimensions_at_source();

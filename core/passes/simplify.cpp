@@ -48,7 +48,7 @@ void simplify(Graph& graph, Workspace& workspace) {
   Rewriter::apply(graph, workspace, merge_projections(graph));
   Rewriter::apply(graph, workspace,
                   first_of({recognise_gelu, recognise_norm, fold_channel_affine, fold_zero_pad,
-                            fold_transpose}));
+                            fold_transpose, divide_wide_split}));
 }
 
 }  // namespace tenon::core

@@ -11,10 +11,10 @@ struct Cell {
   Memory memory;
   /// Takes turns with `memory` when a result is fed back as an input.
   Memory spare;
+  size_t output_count = 0;  // of those that lay in it after the latest run that put one there
 };
 
-/// A sequence's tensors, or an optional's one.
-using Collection = std::vector<TensorPtr>;
+class Collection;
 
 struct Binding {
   /// Whether the elements lie in the owner's memory, and not in a destination that stood in for it.

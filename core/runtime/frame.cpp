@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <bit>
 #include <chrono>
+#include <unordered_map>
 
 #include "core/graph/infer.hpp"
 #include "core/ops/op.hpp"
@@ -65,11 +66,23 @@ Frame::Frame(const Program& program)
       cells_(program.slots.size() + program.outputs.size()),
       outputs_(program.outputs.size()),
       destinations_(program.outputs.size()),
+      input_addresses_(program.inputs.size()),
       latest_(program.steps.size()),
       spares_(program.states.size()) {
   for (size_t i = 0; i < slots_.size(); ++i) {
     const SlotInfo& info = program.slots[i];
     if (info.storage) slots_[i] = {info.storage->data(), to_dims(info.value->facts.shape)};
+    if (info.value->facts.container != Container::tensor) {
+      collection_slots_.push_back(static_cast<Slot>(i));
+    }
+  }
+}
+
+void Frame::drop_collections() {
+  for (const Slot index : collection_slots_) slot(index).collection = nullptr;
+  for (Binding& output : outputs_) output.collection = nullptr;
+  for (const auto& [step, body] : bodies_) {
+    if (body) body->drop_collections();
   }
 }
 
@@ -106,15 +119,16 @@ void Frame::run(Run& run) {
 
 /// An output of the latest run that is now an input must survive this one.
 void Frame::spare_inputs() {
+  std::ranges::transform(program_->inputs, input_addresses_.begin(),
+                         [&](Slot input) { return slot(input).data; });
+  std::ranges::sort(input_addresses_);
   for (size_t i = 0; i < outputs_.size(); ++i) {
     Cell* cell = outputs_[i].owner;
+    if (cell == nullptr) continue;
+    const auto nearest = std::ranges::lower_bound(input_addresses_, cell->memory.data());
+    if (nearest == input_addresses_.end()) continue;
     const Device* device = program_->slot(program_->outputs[i]).value->device;
-    const auto is_inside = [&](Slot input) {
-      const std::byte* data = slot(input).data;
-      return device ? device->is_inside(data, cell->memory) : cell->memory.contains(data);
-    };
-    if (cell != nullptr &&
-        std::any_of(program_->inputs.begin(), program_->inputs.end(), is_inside)) {
+    if (device ? device->is_inside(*nearest, cell->memory) : cell->memory.contains(*nearest)) {
       std::swap(cell->memory, cell->spare);
     }
   }
@@ -308,21 +322,25 @@ void Frame::collect_outputs() {
     }
     keep_copy(output, value.dtype(), cells_[slots_.size() + i]);
   }
+  for (const Binding& output : outputs_) {
+    if (output.owner != nullptr) output.owner->output_count = 0;
+  }
+  for (const Binding& output : outputs_) {
+    if (output.owner != nullptr) ++output.owner->output_count;
+  }
 }
 
 std::vector<std::optional<Dims>> Frame::foresee(std::vector<StepNote>* notes) const {
   const std::shared_ptr<const Stage> stage = plan_stage(*program_, 0, slots_, notes);
-  std::vector<std::optional<Dims>> shapes;
-  for (const Slot output : program_->outputs) {
-    std::optional<Dims>& shape = shapes.emplace_back();
-    const auto& inputs = program_->inputs;
-    if (std::find(inputs.begin(), inputs.end(), output) != inputs.end()) {
-      shape = slots_[static_cast<size_t>(output)].dims;
-    }
-    for (const auto& [index, planned] : stage->results) {
-      const tenon_tensor& tensor = planned.tensor;
-      if (index == output) shape = Dims(tensor.dims, tensor.dims + tensor.rank);
-    }
+  std::unordered_map<Slot, Dims> known;
+  for (const Slot input : program_->inputs) known[input] = slots_[static_cast<size_t>(input)].dims;
+  for (const auto& [index, planned] : stage->results) {
+    known[index].assign(planned.tensor.dims, planned.tensor.dims + planned.tensor.rank);
+  }
+  std::vector<std::optional<Dims>> shapes(program_->outputs.size());
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    const auto found = known.find(program_->outputs[i]);
+    if (found != known.end()) shapes[i] = found->second;
   }
   return shapes;
 }

@@ -50,6 +50,9 @@ class Frame {
   /// In its destination or the frame's own memory, and valid until the next run.
   const Binding& output(size_t i) const { return outputs_[i]; }
 
+  /// Frees what the latest run left of them, which would count against the next run's memory.
+  void drop_collections();
+
   Spare& spare(size_t state) { return spares_[state]; }
   /// Says that the next runs' shapes will be much like the last ones, but will not come again.
   /// Their plans are then patches, and stay out of the program's cache.
@@ -84,6 +87,8 @@ class Frame {
   std::vector<Cell> cells_;  // one for each slot, then one for each output
   std::vector<Binding> outputs_;
   std::vector<Destination> destinations_;
+  std::vector<Slot> collection_slots_;
+  std::vector<const std::byte*> input_addresses_;     // for spare_inputs
   std::vector<std::shared_ptr<const Stage>> latest_;  // by the step at which each starts
   std::map<const Step*, std::unique_ptr<Frame>> bodies_;
   Passages passages_;

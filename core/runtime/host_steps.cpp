@@ -8,6 +8,7 @@
 
 #include "core/limits/limits.hpp"
 #include "core/ops/op.hpp"
+#include "core/runtime/collection.hpp"
 
 namespace tenon::core {
 namespace {
@@ -22,8 +23,8 @@ TensorPtr copy_input(const HostStep& call, size_t i) {
   return Tensor::copy_of(call.input_facts(i).dtype, call.input(i).dims, call.input(i).data);
 }
 
-const Collection& sequence(const HostStep& call) {
-  return *call.input(0).collection;
+std::span<const TensorPtr> sequence(const HostStep& call) {
+  return call.input(0).collection->items();
 }
 
 void give(const HostStep& call, Collection collection) {
@@ -55,21 +56,17 @@ ptrdiff_t position(const HostStep& call, size_t i, int64_t past_end) {
 }
 
 void construct(const HostStep& call) {
-  Collection items;
+  std::vector<TensorPtr> items;
   for (size_t i = 0; i < call.step->inputs.size(); ++i) items.push_back(copy_input(call, i));
-  give(call, std::move(items));
+  give(call, Collection(std::move(items)));
 }
 
 void insert(const HostStep& call) {
-  Collection items = sequence(call);
-  items.insert(items.begin() + position(call, 2, 1), copy_input(call, 1));
-  give(call, std::move(items));
+  give(call, call.input(0).collection->with(position(call, 2, 1), copy_input(call, 1)));
 }
 
 void erase(const HostStep& call) {
-  Collection items = sequence(call);
-  items.erase(items.begin() + position(call, 1, 0));
-  give(call, std::move(items));
+  give(call, call.input(0).collection->without(position(call, 1, 0)));
 }
 
 void at(const HostStep& call) {
@@ -117,7 +114,7 @@ void split(const HostStep& call) {
   const sdk::AroundAxis around(whole.dims, static_cast<int64_t>(axis));
   const size_t slice_bytes = sdk::byte_size(dtype, static_cast<size_t>(around.inner));
 
-  Collection items;
+  std::vector<TensorPtr> items;
   size_t offset = 0;
   for (const int64_t size : split_sizes(call, around.size)) {
     Dims dims = whole.dims;
@@ -132,11 +129,11 @@ void split(const HostStep& call) {
     offset += bytes;
     items.push_back(piece);
   }
-  give(call, std::move(items));
+  give(call, Collection(std::move(items)));
 }
 
 /// The shapes of a sequence's tensors as they are joined: with the new axis, if there is one.
-std::vector<Dims> piece_shapes(const Collection& items, size_t axis, bool new_axis) {
+std::vector<Dims> piece_shapes(std::span<const TensorPtr> items, size_t axis, bool new_axis) {
   std::vector<Dims> shapes;
   for (const TensorPtr& item : items) {
     Dims dims = item->dims();
@@ -155,7 +152,7 @@ std::vector<Dims> piece_shapes(const Collection& items, size_t axis, bool new_ax
 
 void concatenate(const HostStep& call) {
   const Attributes& attributes = call.step->node.attributes;
-  const Collection& items = sequence(call);
+  const std::span<const TensorPtr> items = sequence(call);
   if (items.empty()) misfit("the sequence is empty");
   const bool new_axis = attributes.flag("new_axis");
   const size_t rank = items[0]->dims().size() + (new_axis ? 1 : 0);

@@ -168,10 +168,7 @@ const tenon_tensor* Results::find(size_t i) const {
 bool Results::can_give_away(size_t i) const {
   constexpr size_t negligible_bytes = 4096;
   const Binding& result = frame_->output(i);
-  if (!result.is_owned()) return false;
-  for (size_t other = 0; other < outputs_.size(); ++other) {
-    if (other != i && frame_->output(other).owner == result.owner) return false;
-  }
+  if (!result.is_owned() || result.owner->output_count > 1) return false;
   return result.owner->memory.size() <= 2 * bytes_of(outputs_[i].tensor) + negligible_bytes;
 }
 

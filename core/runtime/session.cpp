@@ -10,17 +10,21 @@ namespace tenon::core {
 namespace {
 
 /// `role` is "input" or "state".
-size_t find_endpoint(std::span<const Model::Endpoint> endpoints, std::string_view role,
-                     std::string_view name) {
-  for (size_t i = 0; i < endpoints.size(); ++i) {
-    if (endpoints[i].port.name == name) return i;
-  }
+[[noreturn]] void refuse_name(std::span<const Model::Endpoint> endpoints, std::string_view role,
+                              std::string_view name) {
   std::string names;
   for (const Model::Endpoint& endpoint : endpoints) {
     names += fmt::format("{}\"{}\"", names.empty() ? "" : ", ", endpoint.port.name);
   }
   fail(TENON_ERROR_INVALID_INPUT, "the model has no {} \"{}\"; it has {}", role, name,
        names.empty() ? "none" : names);
+}
+
+size_t find_state_number(const Model& model, std::string_view name) {
+  for (size_t i = 0; i < model.states().size(); ++i) {
+    if (model.states()[i].port.name == name) return i;
+  }
+  refuse_name(model.states(), "state", name);
 }
 
 void check_tensor(const Model::Endpoint& endpoint, std::string_view role, DType dtype,
@@ -63,6 +67,9 @@ Session::Session(std::shared_ptr<const Model> model)
       frame_(model_->program()),
       run_{.seed = model_->seed()},
       results_(model_, frame_, run_.queues) {
+  for (size_t i = 0; i < model_->inputs().size(); ++i) {
+    input_numbers_.emplace(model_->inputs()[i].port.name, i);
+  }
   for (size_t i = 0; i < model_->states().size(); ++i) {
     states_.emplace_back(*model_, i, frame_, run_.queues);
   }
@@ -71,9 +78,10 @@ Session::Session(std::shared_ptr<const Model> model)
 size_t Session::check_input(std::string_view name, DType dtype, std::span<const int64_t> dims,
                             const void* data) const {
   const Budget::Scope in_force(*budget_);
-  const size_t index = find_endpoint(model_->inputs(), "input", name);
-  check_tensor(model_->inputs()[index], "input", dtype, dims, data);
-  return index;
+  const auto found = input_numbers_.find(name);
+  if (found == input_numbers_.end()) refuse_name(model_->inputs(), "input", name);
+  check_tensor(model_->inputs()[found->second], "input", dtype, dims, data);
+  return found->second;
 }
 
 void Session::set_input(std::string_view name, DType dtype, std::span<const int64_t> dims,
@@ -138,7 +146,7 @@ void Session::reset_states() {
 
 void Session::set_state(std::string_view name, DType dtype, std::span<const int64_t> dims,
                         const void* data) {
-  State& state = states_[find_endpoint(model_->states(), "state", name)];
+  State& state = states_[find_state_number(*model_, name)];
   const Budget::Scope in_force(*budget_);
   check_tensor(state.endpoint(), "state", dtype, dims, data);
   await_states();
@@ -147,7 +155,7 @@ void Session::set_state(std::string_view name, DType dtype, std::span<const int6
 }
 
 const tenon_tensor* Session::find_state(std::string_view name) {
-  State& state = states_[find_endpoint(model_->states(), "state", name)];
+  State& state = states_[find_state_number(*model_, name)];
   await_states();
   return state.find();
 }
@@ -156,6 +164,7 @@ const tenon_tensor* Session::find_state(std::string_view name) {
 void Session::run_frame() {
   const Budget::Scope in_force(*budget_);
   run_.trips = 0;
+  frame_.drop_collections();
   frame_.set_restless(std::ranges::any_of(states_, &State::is_restless));
   try {
     for (State& state : states_) state.bind();

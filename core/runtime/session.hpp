@@ -1,6 +1,8 @@
 // One thread's use of a model: its bound inputs, its memory and its latest results.
 #pragma once
 
+#include <unordered_map>
+
 #include "core/runtime/frame.hpp"
 #include "core/runtime/prepare/model.hpp"
 #include "core/runtime/results.hpp"
@@ -49,6 +51,7 @@ class Session {
 
   std::shared_ptr<const Model> model_;
   std::shared_ptr<Budget> budget_;
+  std::unordered_map<std::string_view, size_t> input_numbers_;
   std::vector<Memory> resident_inputs_;
   std::vector<State> states_;  // before the queues, which finish as they go
   Frame frame_;

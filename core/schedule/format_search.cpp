@@ -2,12 +2,13 @@
 //
 // What a prefix of picks means for the rest of the graph is only the formats in which its live
 // values exist, so of prefixes that agree on those the cheapest is kept. Networks have few values
-// alive at once, and the search is exact unless the cap on prefixes bites.
+// alive at once, and the search is exact unless the cap on prefixes or on copies bites.
 #include "core/schedule/format_search.hpp"
 
 #include <algorithm>
 #include <map>
 #include <unordered_map>
+#include <utility>
 
 #include "core/graph/own_format.hpp"
 #include "core/ops/op.hpp"
@@ -17,6 +18,8 @@ namespace tenon::core {
 namespace {
 
 constexpr size_t most_prefixes = 48;
+/// Each step copies those of each prefix, which in a wide graph would take quadratic time.
+constexpr size_t most_copies = 64;
 
 /// A step's overhead, and a read and a write at the memory speed of docs/op-set.md or of a GPU.
 double conversion_cost(const Value& value) {
@@ -51,6 +54,7 @@ struct Usage {
   bool is_in_transit = false;  // it is uploaded or downloaded
   /// Only Rasters read it, so regions will be composed through it and it will not be stored.
   bool is_virtual = true;
+  Format settled_format = TENON_FORMAT_PLAIN;
 };
 
 /// A live value's number, and a format in which it exists.
@@ -62,17 +66,10 @@ struct Copy {
   auto operator<=>(const Copy&) const = default;
 };
 
-/// The copies of live values, sorted. A value with no original here was made plain.
+/// The copies of live values, sorted. A value with no original here is settled, or was made plain.
 using Copies = std::vector<Copy>;
 
 struct Prefix {
-  Format original_format(size_t value) const {
-    for (const Copy& copy : copies) {
-      if (copy.value == value && copy.is_original) return copy.format;
-    }
-    return TENON_FORMAT_PLAIN;
-  }
-
   Copies copies;
   double cost = 0;
   size_t parent = 0;
@@ -103,6 +100,7 @@ class Search {
     for (size_t i = 0; i < graph_->nodes.size(); ++i) {
       std::vector<Prefix> longer = extend(layers.back(), i);
       for (Prefix& prefix : layers.back()) prefix.copies = Copies();
+      settle_if_wide(longer);
       layers.push_back(std::move(longer));
     }
     std::vector<Pick> picks(graph_->nodes.size());
@@ -118,7 +116,26 @@ class Search {
 
  private:
   Usage& usage(const ValuePtr& value) {
-    return usages_.try_emplace(value.get(), Usage{usages_.size()}).first->second;
+    const auto [entry, is_new] = usages_.try_emplace(value.get(), Usage{usages_.size()});
+    if (is_new) by_number_.push_back(&entry->second);
+    return entry->second;
+  }
+
+  Format original_format(const Prefix& prefix, size_t value) const {
+    for (const Copy& copy : prefix.copies) {
+      if (copy.value == value && copy.is_original) return copy.format;
+    }
+    return by_number_[value]->settled_format;
+  }
+
+  /// Commits to the cheapest prefix once any has too many copies.
+  void settle_if_wide(std::vector<Prefix>& prefixes) {
+    const auto is_wide = [](const Prefix& prefix) { return prefix.copies.size() > most_copies; };
+    if (std::ranges::none_of(prefixes, is_wide)) return;
+    prefixes.resize(1);
+    for (const Copy& copy : std::exchange(prefixes[0].copies, {})) {
+      if (copy.is_original) by_number_[copy.value]->settled_format = copy.format;
+    }
   }
 
   bool is_virtual(const Node& node) {
@@ -134,7 +151,7 @@ class Search {
       for (const Pick& pick : picks_for(node, prefixes[parent])) {
         Prefix next{prefixes[parent].copies, prefixes[parent].cost, parent, pick};
         take(node, next);
-        forget_dead(node, index, next.copies);
+        forget_dead(index, next.copies);
         const auto [entry, is_new] = cheapest.try_emplace(next.copies, next);
         if (!is_new && next.cost < entry->second.cost) entry->second = std::move(next);
       }
@@ -159,8 +176,9 @@ class Search {
     const Facts& result = node.outputs[0]->facts;
     const bool has_channels = result.ranked && result.rank() >= 2 && !node.is("Transpose");
     if (node.assignment->at_resize || !(has_channels || is_virtual(node))) return picks;
+    if (node.outputs.size() > most_copies) return picks;
     for (const ValuePtr& input : node.inputs) {
-      const Format format = input ? prefix.original_format(usage(input).number) : picks[0].format;
+      const Format format = input ? original_format(prefix, usage(input).number) : picks[0].format;
       const auto same = [&](const Pick& pick) { return pick.format == format; };
       if (is_own_format(format) || std::any_of(picks.begin(), picks.end(), same)) continue;
       picks.push_back({.format = format});
@@ -177,7 +195,7 @@ class Search {
     for (size_t i = 0; i < node.inputs.size() && !node.op->reads_only_shapes; ++i) {
       const ValuePtr& input = node.inputs[i];
       if (!input || input->constant()) continue;
-      const Format original = prefix.original_format(usage(input).number);
+      const Format original = original_format(prefix, usage(input).number);
       if (!is_raster(node) || is_shaping_input(node, i) || is_own_format(original)) {
         require(input, choice != nullptr ? choice->input_formats[i] : TENON_FORMAT_PLAIN, prefix);
       } else if (original != prefix.pick.format) {
@@ -197,27 +215,23 @@ class Search {
   void require(const ValuePtr& value, Format format, Prefix& prefix) {
     const Copy converted{usage(value).number, format, false};
     Copies& copies = prefix.copies;
-    const Format original = prefix.original_format(converted.value);
+    const Format original = original_format(prefix, converted.value);
     if (original == format || std::find(copies.begin(), copies.end(), converted) != copies.end()) {
       return;
     }
     prefix.cost += conversion_cost(*value, original, format, usage(value).is_in_transit);
-    copies.push_back(converted);
+    if (copies.size() <= most_copies) copies.push_back(converted);
   }
 
-  void forget_dead(const Node& node, size_t index, Copies& copies) {
-    for (const Values* operands : {&node.inputs, &node.outputs}) {
-      for (const ValuePtr& value : *operands) {
-        if (!value || usage(value).last_reader > index) continue;
-        const size_t number = usage(value).number;
-        std::erase_if(copies, [&](const Copy& copy) { return copy.value == number; });
-      }
-    }
+  void forget_dead(size_t index, Copies& copies) const {
+    std::erase_if(copies,
+                  [&](const Copy& copy) { return by_number_[copy.value]->last_reader <= index; });
     std::sort(copies.begin(), copies.end());
   }
 
   const Graph* graph_;
   std::unordered_map<const Value*, Usage> usages_;
+  std::vector<Usage*> by_number_;
 };
 
 }  // namespace

@@ -11,6 +11,8 @@ namespace {
 
 /// A longer expression gains nothing more, and would make merging a long chain quadratic.
 constexpr size_t most_instructions = 64;
+/// Joining takes time that is quadratic in an expression's inputs.
+constexpr size_t most_epilogue = 4 * most_instructions;
 
 /// The instruction of `node` that reads `value`, which becomes an input from `first_input` on.
 int32_t read_input(Node& node, size_t first_input, const ValuePtr& value) {
@@ -78,9 +80,10 @@ bool can_merge(const Node& producer, const Node& consumer) {
 
 bool can_take_epilogue(const Node& producer, const Node& consumer) {
   const ValuePtr& link = producer.outputs[0];
-  return producer.expression.empty() && producer.op->inputs.most != Arity::many &&
-         !producer.op->data_dependent && !producer.op->random &&
-         link->dtype() == consumer.outputs[0]->dtype() && keeps_shape(consumer, link);
+  return consumer.expression.size() <= most_epilogue && producer.expression.empty() &&
+         producer.op->inputs.most != Arity::many && !producer.op->data_dependent &&
+         !producer.op->random && link->dtype() == consumer.outputs[0]->dtype() &&
+         keeps_shape(consumer, link);
 }
 
 class Fuser {

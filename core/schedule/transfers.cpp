@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <map>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "core/graph/bodies.hpp"
 #include "core/registry/plugin.hpp"
@@ -51,9 +52,9 @@ void settle_states(Graph& graph, size_t count) {
 /// Uploads of the model's inputs go first, so that they do not part the kernels that a device could
 /// record as one.
 void upload_inputs_first(std::vector<Node>& nodes, const Values& inputs) {
+  const std::unordered_set<ValuePtr> given(inputs.begin(), inputs.end());
   std::stable_partition(nodes.begin(), nodes.end(), [&](const Node& node) {
-    return node.assignment->way == Assignment::Way::transfer &&
-           std::find(inputs.begin(), inputs.end(), node.inputs[0]) != inputs.end() &&
+    return node.assignment->way == Assignment::Way::transfer && given.contains(node.inputs[0]) &&
            node.outputs[0]->device != nullptr && node.outputs[0]->device->can_record();
   });
 }

@@ -3,6 +3,7 @@
 #include "core/import/onnx/model_reader.hpp"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "core/graph/infer.hpp"
 #include "core/import/hints.hpp"
@@ -50,15 +51,18 @@ Port make_port(const ValueInfoProto& declared, const Facts& facts) {
   return port;
 }
 
-/// The name of the input's dimension that `dim` is certain to equal, or "".
-std::string name_among_inputs(Dim dim, const ImportedModel& imported) {
+/// The names of the inputs' unknown dimensions, by the hashes of their symbols.
+using SymbolNames = std::unordered_map<uint64_t, std::string>;
+
+SymbolNames name_symbols(const ImportedModel& imported) {
+  SymbolNames names;
   for (size_t input = 0; input < imported.inputs.size(); ++input) {
     const Shape& shape = imported.graph.inputs[input]->facts.shape;
     for (size_t axis = 0; axis < shape.size(); ++axis) {
-      if (shape[axis] == dim) return imported.inputs[input].dim_names[axis];
+      if (!shape[axis].known()) names[shape[axis].hash()] = imported.inputs[input].dim_names[axis];
     }
   }
-  return "";
+  return names;
 }
 
 void add_input(const ValueInfoProto& declared, Scope& scope, ImportedModel& imported) {
@@ -73,12 +77,14 @@ void add_input(const ValueInfoProto& declared, Scope& scope, ImportedModel& impo
   }
 }
 
-void add_output(const ValueInfoProto& declared, ValuePtr value, ImportedModel& imported) {
+void add_output(const ValueInfoProto& declared, ValuePtr value, const SymbolNames& symbols,
+                ImportedModel& imported) {
   if (value->facts.container != Container::tensor) refuse_port("output", declared.name, "sequence");
   Port& port = imported.outputs.emplace_back(make_port(declared, value->facts));
   for (size_t axis = 0; axis < value->facts.shape.size(); ++axis) {
     std::string& name = port.dim_names[axis];
-    if (name.empty()) name = name_among_inputs(value->facts.shape[axis], imported);
+    const auto found = symbols.find(value->facts.shape[axis].hash());
+    if (name.empty() && found != symbols.end()) name = found->second;
   }
   imported.graph.outputs.push_back(std::move(value));
 }
@@ -117,13 +123,14 @@ ImportedModel read_model(const ModelProto& model, TensorReader& tensors,
 
   Builder builder(imported.graph, workspace);
   reader.read_nodes(model.graph.nodes, scope, builder);
+  const SymbolNames symbols = name_symbols(imported);
   for (const ValueInfoProto& output : model.graph.outputs) {
-    add_output(output, reader.result(output.name, scope), imported);
+    add_output(output, reader.result(output.name, scope), symbols, imported);
   }
   for (const std::string& tap : options.taps) {
     std::optional<ValuePtr> value = reader.find(tap, scope);
     if (!value) fail(TENON_ERROR_INVALID_ARGUMENT, R"(it has no value "{}" to tap)", tap);
-    add_output({.name = tap}, std::move(*value), imported);
+    add_output({.name = tap}, std::move(*value), symbols, imported);
   }
   return imported;
 }

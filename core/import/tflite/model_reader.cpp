@@ -151,9 +151,6 @@ void add_input(Scope& scope, const Declared& tensor, const std::string& name,
   const ValuePtr input = make_input(facts, name);
   checked_byte_size(facts.dtype, likely);
   input->hint.shape = to_shape(likely);
-  if (std::ranges::count(model.inputs, name, &Port::name) != 0) {
-    invalid(R"(input "{}" is declared twice)", name);
-  }
   scope.define(tensor, Term(input));
   model.inputs.push_back(make_port(tensor, name, facts));
   model.graph.inputs.push_back(input);
@@ -204,9 +201,12 @@ ImportedModel read_model(std::span<const std::byte> bytes, std::shared_ptr<const
   ImportedModel model;
   Scope scope(file, entry.subgraph, "");
   add_metadata(file, scope, model);
+  std::set<std::string> input_names;
   for (const auto& [index, name] : entry.inputs) {
     const Declared tensor = scope.declared(index);
-    add_input(scope, tensor, name.empty() ? scope.name(tensor) : name, model);
+    const std::string& given = name.empty() ? scope.name(tensor) : name;
+    if (!input_names.insert(given).second) invalid(R"(input "{}" is declared twice)", given);
+    add_input(scope, tensor, given, model);
   }
   apply_hints(model, options.hints);
 

@@ -26,7 +26,12 @@ constexpr std::array<Instruction, 25> instructions = {{
     {"Atanh", Domain::floats, TENON_OP_ATANH},
 }};
 
-Term combine(tenon_opcode opcode, const Terms& x) {
+/// From left to right, but by halves where there are many, since terms are walked by recursion.
+Term combine(tenon_opcode opcode, std::span<const Term> x) {
+  constexpr size_t most_in_turn = 16;
+  if (const size_t half = x.size() / 2; x.size() > most_in_turn) {
+    return operate(opcode, combine(opcode, x.first(half)), combine(opcode, x.subspan(half)));
+  }
   Term result = x[0];
   for (size_t i = 1; i < x.size(); ++i) result = operate(opcode, result, x[i]);
   return result;

@@ -6,9 +6,6 @@
 namespace tenon::core {
 namespace {
 
-/// Formulas are walked by recursion, and nest as deep as an op has inputs.
-constexpr size_t most_inputs = 4096;
-
 /// Without those of an epilogue.
 size_t own_input_count(const RuleContext& context) {
   return std::min(context.input_count(), context.node().op->inputs.most);
@@ -23,7 +20,6 @@ void broadcast_shapes(RuleContext& context) {
 }
 
 Term apply_formula(const PointwiseFormula& formula, const Node& node, const Values& inputs) {
-  if (inputs.size() > most_inputs) unsupported("it has more than {} inputs", most_inputs);
   Terms terms(inputs.begin(), inputs.end());
   if (node.op->inputs.most != Arity::many) terms.resize(node.op->inputs.most);
   return formula(terms, node.attributes);

@@ -2,6 +2,8 @@
 #include "core/runtime/plan/buffers.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <map>
 
 namespace tenon::core {
 
@@ -32,7 +34,12 @@ Place Buffers::borrow(const Buffers& outline, Place place) {
 
 Place Buffers::outermost(Place place) const {
   while (buffers_[place.buffer].parent != none) {
-    place = {buffers_[place.buffer].parent, buffers_[place.buffer].offset + place.offset};
+    Buffer& child = buffers_[place.buffer];
+    if (const Buffer& parent = buffers_[child.parent]; parent.parent != none) {
+      child.offset += parent.offset;
+      child.parent = parent.parent;
+    }
+    place = {child.parent, child.offset + place.offset};
   }
   return place;
 }
@@ -67,21 +74,44 @@ size_t Buffers::move_to(Place place, Base base) {
   return root(place).bytes;
 }
 
-/// For each buffer, those that are in use at some time when it is. Sorts `used` by first task.
-std::vector<Buffers::Neighbours> Buffers::find_contemporaries(std::vector<size_t>& used) const {
-  std::stable_sort(used.begin(), used.end(), [&](size_t a, size_t b) {
-    return buffers_[a].first_task < buffers_[b].first_task;
-  });
+/// For each buffer, those that are in use at some time when it is; `used` is in order of first
+/// task. Nothing if so many are alive at once that the lists would be quadratic in size.
+std::optional<std::vector<Buffers::Neighbours>> Buffers::find_contemporaries(
+    const std::vector<size_t>& used) const {
+  const size_t most_pairs = (size_t{1} << 18) + 32 * used.size();
   std::vector<Neighbours> contemporaries(buffers_.size());
   std::vector<size_t> live;
+  size_t pairs = 0;
   for (const size_t index : used) {
     std::erase_if(
         live, [&](size_t other) { return buffers_[other].last_task < buffers_[index].first_task; });
+    pairs += live.size();
+    if (pairs > most_pairs) return std::nullopt;
     contemporaries[index].assign(live.begin(), live.end());
     for (const size_t other : live) contemporaries[other].push_back(index);
     live.push_back(index);
   }
   return contemporaries;
+}
+
+/// Each takes the place of the earliest to die whose size rounds up to the same power of two, or a
+/// new one.
+Buffers::Sizes Buffers::lay_out_in_turn(const std::vector<size_t>& used, Sizes sizes) {
+  std::map<std::pair<Base, size_t>, std::multimap<size_t, size_t>> offsets;  // by last task
+  for (const size_t index : used) {
+    Buffer& buffer = buffers_[index];
+    const size_t room = std::bit_ceil(std::max(buffer.bytes, Memory::alignment));
+    std::multimap<size_t, size_t>& places = offsets[{buffer.base, room}];
+    if (!places.empty() && places.begin()->first < buffer.first_task) {
+      buffer.offset = places.extract(places.begin()).mapped();
+    } else {
+      size_t& size = sizes.at(buffer.base - first_arena_base);
+      buffer.offset = size;
+      size += room;
+    }
+    places.emplace(buffer.last_task, buffer.offset);
+  }
+  return sizes;
 }
 
 /// Largest first, each at the lowest offset that is clear of its contemporaries. Low offsets are
@@ -94,7 +124,11 @@ Buffers::Sizes Buffers::lay_out(const Sizes& floors) {
       used.push_back(i);
     }
   }
-  const std::vector<Neighbours> contemporaries = find_contemporaries(used);
+  std::stable_sort(used.begin(), used.end(), [&](size_t a, size_t b) {
+    return buffers_[a].first_task < buffers_[b].first_task;
+  });
+  const std::optional<std::vector<Neighbours>> contemporaries = find_contemporaries(used);
+  if (!contemporaries) return lay_out_in_turn(used, floors);
   std::stable_sort(used.begin(), used.end(),
                    [&](size_t a, size_t b) { return buffers_[a].bytes > buffers_[b].bytes; });
 
@@ -103,7 +137,7 @@ Buffers::Sizes Buffers::lay_out(const Sizes& floors) {
   std::vector<std::pair<size_t, size_t>> taken;
   for (const size_t index : used) {
     taken.clear();
-    for (const size_t other : contemporaries[index]) {
+    for (const size_t other : (*contemporaries)[index]) {
       if (ends[other] == none || buffers_[other].base != buffers_[index].base) continue;
       taken.emplace_back(buffers_[other].offset, ends[other]);
     }

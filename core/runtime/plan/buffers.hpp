@@ -70,9 +70,10 @@ class Buffers {
   Place add(Buffer buffer);
   const Buffer& root(Place place) const { return buffers_[outermost(place).buffer]; }
   Buffer& root(Place place) { return buffers_[outermost(place).buffer]; }
-  std::vector<Neighbours> find_contemporaries(std::vector<size_t>& used) const;
+  std::optional<std::vector<Neighbours>> find_contemporaries(const std::vector<size_t>& used) const;
+  Sizes lay_out_in_turn(const std::vector<size_t>& used, Sizes sizes);
 
-  std::vector<Buffer> buffers_;
+  mutable std::vector<Buffer> buffers_;  // `outermost` shortens the ways from child to parent
 };
 
 }  // namespace tenon::core

@@ -178,8 +178,10 @@ std::optional<Place> Planner::find_spent(const Items& inputs, std::span<const ui
            sdk::dtype_info(item.dtype).bits == sdk::dtype_info(output.dtype).bits &&
            (item.dtype == output.dtype || !is_own_format(item.format));
   };
-  for (const Item& candidate : inputs) {
-    if (!buffers.is_free(candidate.place) || buffers.kept_until(candidate.place) > position_) {
+  for (size_t first = 0; first < inputs.size(); ++first) {
+    const Item& candidate = inputs[first];
+    if ((flags[first] & TENON_INPUT_IN_PLACE) == 0 || !buffers.is_free(candidate.place) ||
+        buffers.kept_until(candidate.place) > position_) {
       continue;
     }
     // Every input in that buffer must be the same elements, and be open to this.

@@ -1,7 +1,7 @@
 // Composes regions, and picks among an alias, writing in place, and the ways of copying.
 #include "core/runtime/plan/raster_planner.hpp"
 
-#include <boost/container/flat_map.hpp>
+#include <boost/container/small_vector.hpp>
 #include <tenon/sdk/tensor.hpp>
 
 #include <algorithm>
@@ -15,6 +15,10 @@
 
 namespace tenon::core {
 namespace {
+
+/// Composing adds at most this many regions, and reads through no more. Each Concat of a value
+/// with itself would otherwise double them, and a chain of Concats would gather them all.
+constexpr size_t most_composed = 64;
 
 /// By tenon_raster_way.
 constexpr std::array<std::string_view, 4> way_names = {"general", "fused", "convert", "blit"};
@@ -37,14 +41,15 @@ bool is_aligned(const Item& item, int64_t elements) {
 
 Regions RasterPlanner::read_through(const Step& step, Regions regions) {
   canonicalise(regions);
-  // Each Concat of a value with itself would double its regions, and a chain would gather them all.
-  const size_t most_regions = regions.size() + 256;
   Regions composed;
+  size_t added = 0;
   for (Region& region : regions) {
     region.source = step.inputs[static_cast<size_t>(region.source)];
     const std::optional<Deferred>& inner = builder_->state(region.source).deferred;
-    const auto through = inner ? compose(region, inner->regions) : std::nullopt;
-    if (through && (through->size() <= 1 || composed.size() + through->size() <= most_regions)) {
+    const bool is_open = inner && inner->regions.size() <= most_composed;
+    const auto through = is_open ? compose(region, inner->regions) : std::nullopt;
+    if (through && added + through->size() <= most_composed + 1) {
+      added += std::max<size_t>(through->size(), 1) - 1;
       composed.insert(composed.end(), through->begin(), through->end());
     } else {
       realise(region.source);
@@ -89,12 +94,15 @@ void RasterPlanner::write(const Step& step, const Regions& regions, const Item& 
 }
 
 std::vector<Item> RasterPlanner::list_sources(Regions& regions) {
+  boost::container::small_vector<Slot, 8> slots;
+  for (const Region& region : regions) slots.push_back(region.source);
+  std::sort(slots.begin(), slots.end());
+  slots.erase(std::unique(slots.begin(), slots.end()), slots.end());
   std::vector<Item> sources;
-  boost::container::small_flat_map<Slot, int32_t, 4> positions;
+  for (const Slot slot : slots) sources.push_back(builder_->state(slot).item);
   for (Region& region : regions) {
-    const auto [entry, is_new] = positions.try_emplace(region.source, sources.size());
-    if (is_new) sources.push_back(builder_->state(region.source).item);
-    region.source = entry->second;
+    const auto found = std::lower_bound(slots.begin(), slots.end(), region.source);
+    region.source = static_cast<int32_t>(found - slots.begin());
   }
   return sources;
 }

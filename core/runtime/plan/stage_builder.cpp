@@ -209,13 +209,13 @@ std::vector<Slot> StageBuilder::survivors(size_t next_step) const {
 
 /// An export that is exactly an output can be made in the application's buffer.
 void StageBuilder::note_output(const Stage::Result& result) {
-  const std::vector<Slot>& outputs = program_->outputs;
-  const auto output = std::find(outputs.begin(), outputs.end(), result.slot);
-  const auto entry = std::ranges::find(stage_->exports, result.planned.base, &Stage::Export::base);
-  if (output == outputs.end() || entry == stage_->exports.end()) return;
+  const std::optional<size_t> output = program_->slot(result.slot).output;
+  const auto entry =
+      std::ranges::lower_bound(stage_->exports, result.planned.base, {}, &Stage::Export::base);
+  if (!output || entry == stage_->exports.end() || entry->base != result.planned.base) return;
   const Item& item = states_.at(result.slot).item;
   if (!entry->output && entry->bytes == checked_byte_size(item.dtype, *item.dims)) {
-    entry->output = static_cast<size_t>(output - outputs.begin());
+    entry->output = output;
   }
 }
 
@@ -250,6 +250,8 @@ std::shared_ptr<const Stage> StageBuilder::finish(size_t next_step) {
     buffers_.locate(scratch_places_[i], scratch);
     stage_->tasks[i].scratch_offset = scratch.tensor.offset;
   }
+  // A program of many small stages must not keep the room that each started with.
+  if (stage_->operands.size() < stage_->operands.capacity() / 8) stage_->operands.shrink_to_fit();
   return stage_;
 }
 

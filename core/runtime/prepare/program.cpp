@@ -160,6 +160,7 @@ class Assembler {
         const bool is_given = std::ranges::count(graph.outputs, graph.outputs[i]) != 1;
         if (!is_past_given && make_cache(*program_, slot, is_given)) continue;
       }
+      if (!info(slot).output) info(slot).output = program_->outputs.size();
       program_->outputs.push_back(slot);
       info(slot).last_read = info(slot).last_use = SIZE_MAX;
     }

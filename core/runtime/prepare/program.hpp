@@ -30,6 +30,7 @@ struct SlotInfo {
   /// The last steps that read its elements, and that read anything of it. An output's are SIZE_MAX.
   size_t last_read = 0;
   size_t last_use = 0;
+  std::optional<size_t> output = std::nullopt;  // the first of the program's that it is
 };
 
 struct Step {

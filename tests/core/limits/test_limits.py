@@ -207,7 +207,7 @@ def growing(kind: str) -> bytes:
     )
 
 
-@pytest.mark.parametrize("kind", ["arena", "stack"])
+@pytest.mark.parametrize("kind", ["arena", "stack", "sequence"])
 def test_memory_of_a_run(kind):
     model = tenon.Model(growing(kind), max_memory="1M")
     x = np.ones(1024, np.float32)
