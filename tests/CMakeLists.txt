@@ -1,5 +1,8 @@
 find_package(doctest REQUIRED)
 
+# Optimising the tests would take longer than running them.
+add_compile_options($<$<CONFIG:Release>:-O0>)
+
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS core/*.cpp)
 add_executable(tenon_core_tests ${core_sources})
 target_link_libraries(tenon_core_tests PRIVATE tenon_core doctest::doctest)
@@ -14,6 +17,9 @@ target_compile_definitions(tenon_api_tests PRIVATE
   PROBE_PLUGINS="${PROJECT_BINARY_DIR}/test-plugins/probe"
   DIGITS_MODEL="${PROJECT_SOURCE_DIR}/scripts/digits/digits.onnx")
 add_test(NAME api COMMAND tenon_api_tests)
+
+add_executable(tenon_test_server EXCLUDE_FROM_ALL emulation/server.cpp)
+target_link_libraries(tenon_test_server PRIVATE Tenon::tenon)
 
 # It replaces malloc, as a sanitiser does too.
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")

@@ -36,10 +36,10 @@ install(TARGETS tenon EXPORT TenonTargets
   LIBRARY COMPONENT runtime NAMELINK_COMPONENT development)
 
 # Distributions have Highway only as a shared library, so the plugins carry it if they need it. On
-# x86-64 only its assertions do: see highway_targets.cpp.
+# x86-64 and AArch64 only its assertions do: see highway_targets.cpp.
 get_target_property(highway_type hwy::hwy TYPE)
 string(COMPARE EQUAL ${highway_type} SHARED_LIBRARY is_highway_shared)
-if(is_highway_shared AND NOT (CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND
+if(is_highway_shared AND NOT (CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|aarch64" AND
     CMAKE_BUILD_TYPE MATCHES Rel AND NOT CMAKE_CXX_FLAGS MATCHES -fsanitize))
   set(carried_highway libhwy.so.${hwy_VERSION_MAJOR})
   install(FILES $<TARGET_FILE:hwy::hwy> RENAME ${carried_highway}

@@ -17,26 +17,35 @@ struct Level {
   int64_t lanes;
 };
 
-/// Best first. The last is whatever the compiler's baseline gives.
+/// Best first.
 constexpr std::array<Level, 5> levels = {{
     {"avx512", HWY_AVX3, 16},
     {"avx2", HWY_AVX2, 8},
     {"sse4", HWY_SSE4, 4},
     {"neon", HWY_NEON, 4},
-    {"scalar", HWY_STATIC_TARGET, HWY_STATIC_TARGET == HWY_SCALAR ? 1 : 4},
+    {"scalar", HWY_BASELINE_SCALAR, HWY_BASELINE_SCALAR == HWY_SCALAR ? 1 : 4},
 }};
 
-const Level& find_level() {
+/// The best level that TENON_MAX_ISA allows.
+const Level& highest_allowed() {
   const char* cap = secure_getenv("TENON_MAX_ISA");
-  const int64_t usable = hwy::SupportedTargets() & HWY_TARGETS;
-  bool allowed = cap == nullptr || *cap == '\0';
+  if (cap == nullptr || *cap == '\0') return levels.front();
   for (const Level& level : levels) {
-    allowed = allowed || level.name == cap;
-    if (allowed && (usable & level.target) != 0) return level;
+    if (level.name == cap) return level;
   }
-  if (allowed) return levels.back();
   sdk::fail(TENON_ERROR_INVALID_ARGUMENT, "TENON_MAX_ISA is \"", cap,
             "\"; use avx512, avx2, sse4, neon or scalar");
+}
+
+const Level& find_level() {
+  const Level& cap = highest_allowed();
+  const int64_t usable = hwy::SupportedTargets() & HWY_TARGETS;
+  for (const Level& level : levels) {
+    // Nothing is compiled below the compiler's baseline, which on ARM is NEON.
+    if (level.target == HWY_STATIC_TARGET) return level;
+    if (&level >= &cap && (usable & level.target) != 0) return level;
+  }
+  return levels.back();
 }
 
 const Level& level() {

@@ -99,8 +99,8 @@ HWY_INLINE void swish_pixels(float* data) {
     y[i] = in_register(hn::MulAdd(y[i], power, splat(1)));
   }
   TENON_UNROLL for (int i = 0; i < count; ++i) {
-    // Below -80 the result is nothing either way. In this order a NaN stays one.
-    const Vector x = hn::Max(splat(-80), load(data + i * width));
+    // Below -80 the result is nothing either way.
+    const Vector x = math::at_least(load(data + i * width), splat(-80));
     // The divider cannot keep up with 16 lanes, so a step of Newton's method takes every other.
     if (HWY_TARGET == HWY_AVX3 && i % 2 == 1) {
       const Vector rough = hn::ApproximateReciprocal(y[i]);

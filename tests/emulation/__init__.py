@@ -1,0 +1,1 @@
+"""Runs tests against a build of Tenon under an emulator; scripts/emulate starts here."""
