@@ -7,6 +7,12 @@ build_packages=(
   flatbuffers-compiler libfmt-dev libhwy-dev libprotozero-dev libstb-dev libxxhash-dev
   nlohmann-json3-dev
 )
+python_packages=(python3 python3-dev python3-venv)
+test_packages=(
+  abigail-tools ccache clang-19 doctest-dev dpkg-dev file ocl-icd-opencl-dev oclgrind pkgconf
+  pocl-opencl-icd xz-utils
+)
+lint_packages=(clang-format-19 clang-tidy-22)
 
 # Has CMake build the Python module for the environment in use, if any.
 python_options=()
@@ -39,7 +45,7 @@ install_packages() {
 use_environment() {
   local folder=${XDG_CACHE_HOME:-$HOME/.cache}/tenon/$1-venv
   if ! cmp --silent "$2" "$folder/requirements.txt"; then
-    install_packages python3 python3-dev python3-venv
+    install_packages "${python_packages[@]}"
     say "Installing ${2#"$root"/} from PyPI into $folder"
     [[ -x $folder/bin/pip ]] || python3 -m venv "$folder"
     "$folder/bin/pip" install --quiet --disable-pip-version-check --requirement "$2" >&2
@@ -49,7 +55,7 @@ use_environment() {
   python_options=("-DPython_EXECUTABLE=$folder/bin/python")
 }
 
-# configure [CMAKE_OPTION]...: prepares the release build in build/.
+# configure [CMAKE_OPTION]...: prepares the release build, in build/ unless -B names a folder.
 configure() {
   install_packages "${build_packages[@]}"
   (cd "$root" && cmake --preset release --log-level=WARNING "${python_options[@]}" "$@" > /dev/null)
@@ -63,7 +69,6 @@ build() {
 }
 
 use_test_environment() {
-  install_packages "${build_packages[@]}" doctest-dev ocl-icd-opencl-dev pocl-opencl-icd oclgrind
-  install_packages ccache clang-19 dpkg-dev file pkgconf
+  install_packages "${build_packages[@]}" "${test_packages[@]}"
   use_environment test "$root/tests/requirements.txt"
 }

@@ -1,5 +1,7 @@
 """Fixtures for every test."""
 
+import fcntl
+import os
 import subprocess
 import zlib
 from pathlib import Path
@@ -30,6 +32,11 @@ def installed(tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 @pytest.fixture(scope="session")
 def wheel(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """Built once, by the first of pytest-xdist's workers that asks."""
     from support.wheels import build_wheel
 
-    return build_wheel(tmp_path_factory.mktemp("dist"))
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    with (shared / "dist.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        return next(shared.glob("dist/*.whl"), None) or build_wheel(shared / "dist")
