@@ -21,15 +21,27 @@ add_test(NAME api COMMAND tenon_api_tests)
 add_executable(tenon_test_server EXCLUDE_FROM_ALL emulation/server.cpp)
 target_link_libraries(tenon_test_server PRIVATE Tenon::tenon)
 
-# It replaces malloc, as a sanitiser does too.
+# pytest writes its cases and runs it.
+file(GLOB guest_sources CONFIGURE_DEPENDS host/guest/*_test.cpp)
+add_executable(tenon_guest_tests core/main.cpp ${guest_sources})
+target_link_libraries(tenon_guest_tests PRIVATE Tenon::tenon doctest::doctest)
+tenon_compile_by_folder(tenon_guest_tests)
+
+# These replace malloc, as a sanitiser does too.
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  add_library(tenon_watched_memory OBJECT support/watched_memory.cpp)
   add_executable(tenon_count_allocations host/api/count_allocations.cpp)
-  target_link_libraries(tenon_count_allocations PRIVATE Tenon::tenon)
-  set_target_properties(tenon_count_allocations PROPERTIES ENABLE_EXPORTS ON)
+  add_executable(tenon_fail_allocations host/guest/fail_allocations.cpp)
+  foreach(program tenon_count_allocations tenon_fail_allocations)
+    target_link_libraries(${program} PRIVATE Tenon::tenon tenon_watched_memory ${CMAKE_DL_LIBS})
+    set_target_properties(${program} PROPERTIES ENABLE_EXPORTS ON)
+  endforeach()
 endif()
 
 tenon_add_plugin(faulty OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-plugins/faulty
   SOURCES host/cli/faulty_plugin.cpp)
+tenon_add_plugin(brittle OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-plugins/brittle
+  SOURCES support/failing_plugin.cpp)
 tenon_add_plugin(lazy OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-plugins/probe
   SOURCES support/lazy_device_plugin.cpp)
 tenon_add_plugin(vendor OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-plugins/vendor

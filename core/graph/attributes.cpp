@@ -1,6 +1,8 @@
 // Stores attributes and checks their types as they are read.
 #include "core/graph/attributes.hpp"
 
+#include <tenon/sdk/once.hpp>
+
 #include <algorithm>
 #include <array>
 
@@ -70,10 +72,9 @@ const Attribute* Attributes::find(std::string_view name) const {
 }
 
 const Attribute& Attributes::typed(std::string_view name, tenon_attribute_kind kind) const {
-  static const Attribute absent("", Dims{});
   constexpr std::array kinds = {"integers", "floats", "strings", "a tensor"};
   const Attribute* found = find(name);
-  if (found == nullptr) return absent;
+  if (found == nullptr) return sdk::made_once([] { return Attribute("", Dims{}); });
   if (found->kind != kind) {
     invalid("attribute \"{}\" holds {} but must hold {}", name, kinds.at(found->kind),
             kinds.at(kind));

@@ -95,7 +95,8 @@ std::vector<Facts> apply_rules(const Node& node, Facts Value::* which, Workspace
     for (const Facts& output : outputs) {
       if (output.is_static()) checked_byte_size(output.dtype, to_dims(output.shape));
     }
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    if (error.status() == TENON_ERROR_OUT_OF_MEMORY) throw;
     if (phase == Phase::facts && workspace.depth == 0) throw;
     return typed;
   }

@@ -18,7 +18,9 @@ namespace {
 
 [[noreturn]] void fail_to(std::string_view action) {
   const std::error_code cause(errno, std::generic_category());
-  fail(TENON_ERROR_FILE, "cannot {} it: {}", action, cause.message());
+  const bool lacks_memory = cause == std::errc::not_enough_memory;
+  fail(lacks_memory ? TENON_ERROR_OUT_OF_MEMORY : TENON_ERROR_FILE, "cannot {} it: {}", action,
+       cause.message());
 }
 
 struct Descriptor {

@@ -1,6 +1,8 @@
 // Keeps each thread's budget in force, and the accounts of memory and folding.
 #include "core/limits/budget.hpp"
 
+#include <tenon/sdk/once.hpp>
+
 namespace tenon::core {
 namespace {
 
@@ -15,8 +17,8 @@ Budget::Scope::~Scope() {
 }
 
 const Limits& Budget::limits_in_force() {
-  static const Limits defaults;
-  return budget_in_force != nullptr ? budget_in_force->limits_ : defaults;
+  if (budget_in_force != nullptr) return budget_in_force->limits_;
+  return sdk::made_once([] { return Limits(); });
 }
 
 void Budget::note_file(size_t bytes) {

@@ -1,6 +1,8 @@
 // The table of built-in ops.
 #include "core/ops/op.hpp"
 
+#include <tenon/sdk/once.hpp>
+
 #include <map>
 
 #include "core/ops/microsoft/list.hpp"
@@ -31,8 +33,7 @@ Ops list_ops() {
 }  // namespace
 
 const Ops& builtin_ops() {
-  static const Ops ops = list_ops();
-  return ops;
+  return sdk::made_once([] { return list_ops(); });
 }
 
 const Op* find_builtin_op(std::string_view name) {

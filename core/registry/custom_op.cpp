@@ -26,27 +26,33 @@ struct Answers {
   tenon_error error{};
 };
 
-std::vector<Facts> ask(const tenon_op& abi, const RuleContext& context) {
+struct ShapeRule {
+  tenon_op abi;
+  std::string owner;  // "plugin NAME"
+};
+
+std::vector<Facts> ask(const ShapeRule& rule, const RuleContext& context) {
   const NodeView view(context);
   Answers answers{std::vector<Facts>(context.output_count())};
   const tenon_shape_context raw{sizeof raw, view.get(), Answers::set_output, &answers};
   tenon_error error{};
-  const tenon_status status = abi.infer(abi.user_data, &raw, &error);
-  if (status != TENON_OK) throw Error(status, message_of(error));
-  if (answers.status != TENON_OK) throw Error(answers.status, message_of(answers.error));
+  const tenon_status status = rule.abi.infer(rule.abi.user_data, &raw, &error);
+  if (status != TENON_OK) throw plugin_failure(status, error, rule.owner);
+  if (answers.status != TENON_OK) throw plugin_failure(answers.status, answers.error, rule.owner);
   for (size_t i = 0; i < answers.outputs.size(); ++i) {
     if (context.has_output(i) && sdk::byte_size(answers.outputs[i].dtype) == 0) {
-      fail(TENON_ERROR_PLUGIN, "the op's shape rule gave no dtype for output {}", i);
+      fail(TENON_ERROR_PLUGIN, "the op's shape rule gave no dtype for output {} ({})", i,
+           rule.owner);
     }
   }
   return std::move(answers.outputs);
 }
 
-void set_shapes(const tenon_op& abi, RuleContext& context) {
-  const std::vector<Facts> outputs = ask(abi, context);
+void set_shapes(const ShapeRule& rule, RuleContext& context) {
+  const std::vector<Facts> outputs = ask(rule, context);
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (!outputs[i].ranked) continue;
-    if ((abi.flags & TENON_DATA_DEPENDENT) != 0 && context.phase() == Phase::facts) {
+    if ((rule.abi.flags & TENON_DATA_DEPENDENT) != 0 && context.phase() == Phase::facts) {
       context.set_rank(i, outputs[i].rank());
     } else {
       context.set_shape(i, outputs[i].shape);
@@ -54,15 +60,16 @@ void set_shapes(const tenon_op& abi, RuleContext& context) {
   }
 }
 
-void set_types(const tenon_op& abi, RuleContext& context) {
+void set_types(const ShapeRule& rule, RuleContext& context) {
   if (context.phase() != Phase::facts) return;  // a hint takes its dtype from the facts
-  const std::vector<Facts> outputs = ask(abi, context);
+  const std::vector<Facts> outputs = ask(rule, context);
   for (size_t i = 0; i < outputs.size(); ++i) context.set_dtype(i, outputs[i].dtype);
 }
 
 }  // namespace
 
-Op make_custom_op(const tenon_op& abi) {
+Op make_custom_op(const tenon_op& abi, const std::string& plugin) {
+  const ShapeRule rule{abi, "plugin " + plugin};
   return {.name = abi.name,
           .inputs = {0, Arity::many},
           .outputs = {1, Arity::many},
@@ -71,8 +78,8 @@ Op make_custom_op(const tenon_op& abi) {
           .random = (abi.flags & TENON_RANDOM) != 0,
           .takes_unranked = true,
           .custom = true,
-          .types = [abi](RuleContext& context) { set_types(abi, context); },
-          .shapes = [abi](RuleContext& context) { set_shapes(abi, context); }};
+          .types = [rule](RuleContext& context) { set_types(rule, context); },
+          .shapes = [rule](RuleContext& context) { set_shapes(rule, context); }};
 }
 
 }  // namespace tenon::core

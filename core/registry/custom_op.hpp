@@ -5,6 +5,6 @@
 
 namespace tenon::core {
 
-Op make_custom_op(const tenon_op& abi);
+Op make_custom_op(const tenon_op& abi, const std::string& plugin);
 
 }  // namespace tenon::core

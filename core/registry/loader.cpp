@@ -8,9 +8,14 @@
 #include <boost/dll/runtime_symbol_info.hpp>
 #include <boost/dll/shared_library.hpp>
 
-#include <fstream>
+#include <cerrno>
+#include <cstring>
+#include <optional>
 
+#include "core/import/mapped_file.hpp"
 #include "core/registry/plugin.hpp"
+#include "core/system/files.hpp"
+#include "core/system/fork.hpp"
 
 /// Ends with a null pointer. Only the static library defines it.
 extern "C"
@@ -20,19 +25,24 @@ namespace tenon::core {
 namespace {
 
 template <class Record>
-bool read_at(std::ifstream& file, uint64_t offset, Record& record) {
-  file.seekg(static_cast<std::streamoff>(offset));
-  return file.read(reinterpret_cast<char*>(&record), sizeof record).good();
+bool read_at(std::string_view file, uint64_t offset, Record& record) {
+  if (offset >= file.size()) return false;
+  return file.copy(reinterpret_cast<char*>(&record), sizeof record, offset) == sizeof record;
+}
+
+MappedFile map_library(const std::string& path) {
+  try {
+    return MappedFile(path);
+  } catch (const Error& error) {
+    fail(error.status(), "it cannot be read: {}", error.what());
+  }
 }
 
 /// The loader maps segments without looking at the file's size, and dies of SIGBUS in a short one.
 void check_extents(const std::string& path) {
-  std::error_code failure;
-  const uint64_t size = std::filesystem::file_size(path, failure);
-  if (failure) fail(TENON_ERROR_FILE, "it cannot be read: {}", failure.message());
-  std::ifstream file(path, std::ios::binary);
-  if (!file) fail(TENON_ERROR_FILE, "it cannot be read: {}", std::strerror(errno));
-
+  const MappedFile mapped = map_library(path);
+  const std::string_view file = mapped.bytes();
+  const uint64_t size = file.size();
   ElfW(Ehdr) header{};
   const bool whole_header = read_at(file, 0, header);
   if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) {
@@ -56,9 +66,11 @@ boost::dll::shared_library open_library(const std::string& path) {
   namespace mode = boost::dll::load_mode;
   check_extents(path);
   std::error_code failure;
+  errno = 0;
   boost::dll::shared_library library(path, failure, mode::rtld_now | mode::rtld_local);
   if (failure) {
     // Boost.DLL calls every failure a bad file descriptor.
+    last_failure();
     const char* reason = dlerror();
     fail(TENON_ERROR_PLUGIN, "it does not load: {}", reason ? reason : failure.message());
   }
@@ -70,35 +82,54 @@ boost::dll::shared_library open_library(const std::string& path) {
 
 struct Entered {
   boost::dll::shared_library library;  // empty for a plugin that is linked in
-  Plugin plugin;
+  std::optional<Plugin> plugin;        // empty until its entry point has had its say
   std::string failure;
 };
 
+Mutex loading_mutex;
+/// Never destroyed: a plugin's code may be needed until the process is gone.
+std::map<PluginEntry*, Entered>* entered = nullptr;
+
+/// Returns why the plugin is unusable, if it is. Throws if memory has run out, which may pass.
+std::string call_entry(PluginEntry* entry_point, Plugin& plugin) {
+  std::string failure;
+  try {
+    register_plugin(entry_point, plugin);
+    return "";
+  } catch (const Error& error) {
+    if (error.status() == TENON_ERROR_OUT_OF_MEMORY) throw;
+    failure = error.what();
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const std::exception& error) {
+    failure = fmt::format("its entry point threw an exception: {}", error.what());
+  }
+  return plugin.name.empty() ? failure : fmt::format("{} (plugin {})", failure, plugin.name);
+}
+
 const Plugin& enter_once(PluginEntry* entry_point, const std::string& path,
                          boost::dll::shared_library library) {
-  static std::mutex mutex;
-  // Never destroyed: a plugin's code may be needed until the process is gone.
-  static auto* const entered = new std::map<PluginEntry*, Entered>;
-
-  const std::lock_guard lock(mutex);
-  const auto [position, is_new] = entered->try_emplace(entry_point);
-  Entered& entry = position->second;
+  const std::lock_guard lock(loading_mutex);
+  if (entered == nullptr) entered = new std::map<PluginEntry*, Entered>;
+  Entered& entry = (*entered)[entry_point];
   if (!entry.library) entry.library = std::move(library);
-  if (is_new) {
-    entry.plugin.path = path;
+  if (!entry.plugin) {
     try {
-      register_plugin(entry_point, entry.plugin);
-    } catch (const std::exception& error) {
-      entry.failure = error.what();
+      entry.plugin.emplace().path = path;
+      entry.failure = call_entry(entry_point, *entry.plugin);
+    } catch (...) {
+      entry.plugin.reset();
+      throw;
     }
   }
   if (!entry.failure.empty()) throw Error(TENON_ERROR_PLUGIN, entry.failure);
-  return entry.plugin;
+  return *entry.plugin;
 }
 
 }  // namespace
 
 const Plugin& load_plugin(const std::string& path) {
+  const ForkDelay delay;  // the system's loader does not leave a child a whole library
   boost::dll::shared_library library = open_library(path);
   PluginEntry* entry = &library.get<PluginEntry>("tenon_plugin_entry");
   return enter_once(entry, path, std::move(library));
@@ -119,6 +150,7 @@ std::vector<PluginEntry*> linked_plugins() {
 std::string own_folder() {
   std::error_code failure;
   const auto path = std::filesystem::canonical(boost::dll::this_line_location(failure), failure);
+  throw_if_out_of_memory(failure);
   return path.parent_path().string();
 }
 

@@ -10,6 +10,7 @@
 #include "core/graph/own_format.hpp"
 #include "core/registry/custom_op.hpp"
 #include "core/registry/layer.hpp"
+#include "core/system/fork.hpp"
 
 namespace tenon::core {
 namespace {
@@ -43,11 +44,12 @@ Backend* find_backend(Plugin& plugin, std::string_view name) {
 void add_backend(Plugin& plugin, tenon_backend abi) {
   require(is_named(abi.name), "it added a backend with no name");
   require(find_backend(plugin, abi.name) == nullptr, "it added the backend \"{}\" twice", abi.name);
-  require(abi.kind == TENON_BACKEND_ON_REQUEST || abi.extension == nullptr ||
-              abi.extension(abi.user_data, TENON_EXTENSION_DEVICE) == nullptr,
+  const bool has_device = abi.extension && abi.extension(abi.user_data, TENON_EXTENSION_DEVICE);
+  require(abi.kind == TENON_BACKEND_ON_REQUEST || !has_device,
           "its backend \"{}\" has a device but is not TENON_BACKEND_ON_REQUEST", abi.name);
   Backend& backend = plugin.backends.emplace_back();
   backend.plugin = &plugin;
+  backend.has_device = has_device;
   backend.name = std::exchange(abi.name, nullptr);
   if (abi.options != nullptr) backend.options = std::exchange(abi.options, nullptr);
   backend.abi = abi;
@@ -91,7 +93,7 @@ void define_op(Plugin& plugin, const tenon_op& abi) {
   require(is_named(abi.name) && std::strstr(abi.name, "::") != nullptr,
           "it defined an op whose name is not of the form \"domain::Name\"");
   require(abi.infer != nullptr, "its op {} has no shape rule", abi.name);
-  plugin.ops.push_back(make_custom_op(abi));
+  plugin.ops.push_back(make_custom_op(abi, plugin.name));
 }
 
 /// One call of an entry point, and the first fault in it.
@@ -159,6 +161,9 @@ void register_plugin(PluginEntry* entry, Plugin& plugin) {
   PluginLayer* const layer = plugin_layer;
   const tenon_status status =
       layer ? layer(plugin.path.c_str(), entry, &table, &error) : entry(&table, &error);
+  if (registration.status == TENON_ERROR_OUT_OF_MEMORY) throw std::bad_alloc();
+  if (status == TENON_ERROR_OUT_OF_MEMORY)
+    fail(status, "its entry point failed: {}", message_of(error));
   require(registration.status == TENON_OK, "{}", message_of(registration.error));
   require(status == TENON_OK, "its entry point failed: {}", message_of(error));
   require(!plugin.name.empty(), "its entry point did not call declare");
@@ -169,25 +174,62 @@ std::string message_of(const tenon_error& error) {
   return message.empty() ? "no reason was given" : message;
 }
 
+Error plugin_failure(tenon_status status, const tenon_error& error, std::string_view culprit) {
+  const bool is_known = status > TENON_OK && status <= TENON_ERROR_INTERNAL;
+  return {is_known ? status : tenon_status{TENON_ERROR_PLUGIN},
+          fmt::format("{} ({})", message_of(error), culprit)};
+}
+
 const std::string& Backend::device() const {
-  std::call_once(opened_, [this] {
-    std::array<char, 256> line{};
-    tenon_error error{};
-    is_open_ = abi.open == nullptr ||
-               abi.open(abi.user_data, line.data(), line.size() - 1, &error) == TENON_OK;
-    device_or_failure_ = is_open_ ? line.data() : message_of(error);
-    if (device_or_failure_.empty()) device_or_failure_ = "CPU";
-  });
-  if (!is_open_) {
+  // A driver may take long to start, and no child uses it anyway.
+  std::optional<ForkDelay> delay;
+  if (!has_device) delay.emplace();
+  if (has_device && device_generation_ == 0) device_generation_ = fork_generation();
+  refuse_if_inherited();
+  const std::lock_guard lock(mutex_);
+  if (!is_open_.has_value()) open();
+  if (is_open_ != true) {
     fail(TENON_ERROR_NO_BACKEND, "the backend \"{}\" cannot start: {}", name, device_or_failure_);
   }
   return device_or_failure_;
 }
 
-void Backend::fail_with(tenon_status status, const tenon_error& error) const {
-  const bool is_known = status > TENON_OK && status <= TENON_ERROR_INTERNAL;
-  fail(is_known ? status : tenon_status{TENON_ERROR_PLUGIN}, "{} (backend {})", message_of(error),
+/// A lack of memory may pass, so it is the one failure that is not remembered.
+void Backend::open() const {
+  std::array<char, 256> line{};
+  tenon_error error{};
+  const tenon_status status = abi.open == nullptr
+                                  ? TENON_OK
+                                  : abi.open(abi.user_data, line.data(), line.size() - 1, &error);
+  if (status == TENON_ERROR_OUT_OF_MEMORY) throw failure(status, error);
+  if (status == TENON_OK) {
+    device_or_failure_ = line[0] != '\0' ? line.data() : "CPU";
+  } else {
+    device_or_failure_ = message_of(error);
+    if (name != plugin->name) device_or_failure_ += fmt::format(" (plugin {})", plugin->name);
+  }
+  is_open_ = status == TENON_OK;
+}
+
+bool Backend::is_inherited() const {
+  const uint32_t generation = device_generation_.load(std::memory_order_relaxed);
+  return generation != 0 && generation != fork_generation();
+}
+
+void Backend::refuse_if_inherited() const {
+  if (!is_inherited()) return;
+  fail(TENON_ERROR_NO_BACKEND,
+       "the backend \"{}\" was started before this process was forked, and its device does not "
+       "survive that; fork first, or start the process with spawn or exec",
        name);
+}
+
+std::string Backend::describe() const {
+  return "backend " + name + (name == plugin->name ? "" : " of the plugin " + plugin->name);
+}
+
+Error Backend::failure(tenon_status status, const tenon_error& error) const {
+  return plugin_failure(status, error, describe());
 }
 
 std::span<const Creator> Backend::creators_for(std::string_view op) const {

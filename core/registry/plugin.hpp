@@ -2,10 +2,12 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <deque>
 #include <map>
 #include <mutex>
+#include <optional>
 
 #include "core/ops/op.hpp"
 
@@ -41,8 +43,19 @@ struct Creator {
 struct Backend {
   /// Opens the backend on the first call, and describes its device. Throws if it cannot start.
   const std::string& device() const;
-  /// Throws what one of its functions reported.
-  [[noreturn]] void fail_with(tenon_status status, const tenon_error& error) const;
+  /// Whether it has a device and was started before this process was forked. The driver's threads
+  /// are gone then, and any call to it may hang.
+  bool is_inherited() const;
+  void refuse_if_inherited() const;
+
+  /// "backend bolt", or "backend reference of the plugin cpu".
+  std::string describe() const;
+  /// What one of its functions reported.
+  Error failure(tenon_status status, const tenon_error& error) const;
+  void check(tenon_status status, const tenon_error& error) const {
+    if (status != TENON_OK) throw failure(status, error);
+  }
+
   /// Highest priority first; none if it has no kernel for the op.
   std::span<const Creator> creators_for(std::string_view op) const;
 
@@ -50,12 +63,16 @@ struct Backend {
   std::string name;
   tenon_backend abi{};  // without its strings
   std::string options;  // keys, with commas between
+  bool has_device = false;
   std::map<std::string, std::vector<Creator>, std::less<>> creators;
   std::map<Format, Creator> converters;  // one for each format of its own
 
  private:
-  mutable std::once_flag opened_;
-  mutable bool is_open_ = false;
+  void open() const;
+
+  mutable std::atomic<uint32_t> device_generation_ = 0;  // of the process that started the device
+  mutable std::mutex mutex_;
+  mutable std::optional<bool> is_open_;  // empty until it is tried
   mutable std::string device_or_failure_;
 };
 
@@ -74,5 +91,8 @@ void register_plugin(PluginEntry* entry, Plugin& plugin);
 
 /// What a plugin left in `error`, which it may not have terminated or even written.
 std::string message_of(const tenon_error& error);
+
+/// What a function of a plugin reported, followed by `culprit` in brackets.
+Error plugin_failure(tenon_status status, const tenon_error& error, std::string_view culprit);
 
 }  // namespace tenon::core

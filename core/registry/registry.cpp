@@ -3,14 +3,24 @@
 
 #include <cstdlib>
 #include <filesystem>
-#include <set>
-#include <sstream>
 
 #include "core/registry/loader.hpp"
+#include "core/system/files.hpp"
 
 namespace tenon::core {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+std::string made_absolute(std::string_view path) {
+  std::error_code failure;
+  std::string absolute = fs::absolute(path, failure);
+  throw_if_out_of_memory(failure);
+  return absolute;
+}
+
+}  // namespace
 
 Registry::Registry(const PluginSources& sources) {
   for (PluginEntry* entry : sources.entries) admit_linked(entry);
@@ -20,7 +30,7 @@ Registry::Registry(const PluginSources& sources) {
     if (!fs::is_directory(folder, failure)) {
       fail(TENON_ERROR_FILE, "the plugin folder \"{}\" does not exist or is no folder", folder);
     }
-    search(fs::absolute(folder, failure));
+    search(made_absolute(folder));
   }
   for (PluginEntry* entry : linked_plugins()) admit_linked(entry);
   if (sources.discover) discover();
@@ -28,8 +38,7 @@ Registry::Registry(const PluginSources& sources) {
 
 void Registry::admit_named(const std::string& file) {
   try {
-    std::error_code failure;
-    admit(load_plugin(fs::absolute(file, failure)));
+    admit(load_plugin(made_absolute(file)));
   } catch (const Error& error) {
     fail(error.status(), "the plugin \"{}\" cannot be used: {}", file, error.what());
   }
@@ -45,11 +54,9 @@ void Registry::admit_linked(PluginEntry* entry) {
 
 void Registry::discover() {
   const char* listed = secure_getenv("TENON_PLUGIN_PATH");
-  std::istringstream entries(listed == nullptr ? "" : listed);
-  for (std::string folder; std::getline(entries, folder, ':');) {
-    // An empty entry would mean the working directory, which is never searched unasked.
-    std::error_code failure;
-    if (!folder.empty()) search(fs::absolute(folder, failure));
+  // An empty entry would mean the working directory, which is never searched unasked.
+  for (const std::string_view folder : fields_of(listed == nullptr ? "" : listed, ':')) {
+    search(made_absolute(folder));
   }
   if (const std::string own = own_folder(); !own.empty()) search(own + "/tenon");
 }
@@ -59,11 +66,9 @@ void Registry::search(const std::string& folder) {
   if (std::find(folders_.begin(), folders_.end(), normal) != folders_.end()) return;
   folders_.push_back(normal);
 
-  std::set<std::string> paths;  // sorted, so that ties break the same way on every run
   std::error_code failure;
-  for (fs::directory_iterator entry(normal, failure), end; entry != end; entry.increment(failure)) {
-    if (entry->path().extension() == ".so") paths.insert(entry->path());
-  }
+  // Sorted, so that ties break the same way on every run.
+  const std::vector<std::string> paths = list_folder(normal, ".so", failure);
   if (failure && failure != std::errc::no_such_file_or_directory) {
     skipped_.push_back({normal, "the folder cannot be read: " + failure.message()});
   }
@@ -71,6 +76,8 @@ void Registry::search(const std::string& folder) {
     try {
       admit(load_plugin(path));
     } catch (const Error& error) {
+      if (error.status() == TENON_ERROR_OUT_OF_MEMORY)
+        fail(error.status(), "{}: {}", path, error.what());
       skipped_.push_back({path, error.what()});
     }
   }

@@ -20,8 +20,8 @@ template <class Function, class... Arguments>
 void Device::call(Function function, Arguments... arguments) const {
   tenon_error error;
   error.message[0] = '\0';
-  const tenon_status status = function(arguments..., &error);
-  if (status != TENON_OK) backend_->fail_with(status, error);
+  backend_->refuse_if_inherited();
+  backend_->check(function(arguments..., &error), error);
 }
 
 Device::Device(const Backend& backend, const tenon_device& abi,
@@ -44,7 +44,7 @@ Device::Device(const Backend& backend, const tenon_device& abi,
 }
 
 Device::~Device() {
-  abi_.close(info_.device);
+  if (!backend_->is_inherited()) abi_.close(info_.device);
 }
 
 void* Device::allocate(size_t size) const {
@@ -54,7 +54,7 @@ void* Device::allocate(size_t size) const {
 }
 
 void Device::release(void* memory) const {
-  abi_.release(info_.device, memory);
+  if (!backend_->is_inherited()) abi_.release(info_.device, memory);
 }
 
 void Device::check_memory(void* memory, size_t offset, size_t size) const {
@@ -67,6 +67,7 @@ bool Device::is_inside(const std::byte* handle, const Memory& block) const {
 }
 
 void ReleaseRecording::operator()(void* recording) const {
+  if (device->backend().is_inherited()) return;
   device->abi_.release_recording(device->handle(), recording);
 }
 
@@ -75,6 +76,7 @@ Queue::Queue(const Device& device) : device_(&device) {
 }
 
 Queue::~Queue() {
+  if (device_->backend().is_inherited()) return;
   tenon_error ignored;
   if (is_busy_) device_->abi_.finish(handle_, &ignored);
   device_->abi_.destroy_queue(handle_);
@@ -150,7 +152,7 @@ void Queue::end_recording(Recording& recording) {
   error.message[0] = '\0';
   const tenon_status status = device_->abi_.end_recording(handle_, &handle, &error);
   recording = Recording(handle, {device_});
-  if (status != TENON_OK) device_->backend().fail_with(status, error);
+  device_->backend().check(status, error);
 }
 
 void Queue::replay(const Recording& recording) {
@@ -166,6 +168,7 @@ void Queue::use_stream(void* stream) {
 }
 
 Queue& Queues::of(const Device& device) {
+  device.backend().refuse_if_inherited();
   std::unique_ptr<Queue>& queue = queues_[device.space()];
   if (!queue) queue = std::make_unique<Queue>(device);
   has_any_ = true;

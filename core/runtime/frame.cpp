@@ -10,6 +10,7 @@
 
 #include "core/graph/infer.hpp"
 #include "core/ops/op.hpp"
+#include "core/registry/plugin.hpp"
 #include "core/runtime/host_steps.hpp"
 
 namespace tenon::core {
@@ -289,7 +290,9 @@ void Frame::run_task(const Stage& stage, const Task& task, Run& run) {
     perform(task, context, queue);
   }
   if (task.saves) spares_[*task.saves].has_saved = true;
-  if (has_overgrown_) fail(TENON_ERROR_PLUGIN, "its kernel made more than its shape rule allowed");
+  if (!has_overgrown_) return;
+  fail(TENON_ERROR_PLUGIN, "its kernel made more than its shape rule allowed ({})",
+       task.step->kernel->creator().backend->describe());
 }
 
 /// The task is the last of its stage, so nothing planned depends on the old shape.

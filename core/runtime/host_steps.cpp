@@ -193,7 +193,7 @@ void is_present(const HostStep& call) {
 }  // namespace
 
 HostFunction find_host_step(std::string_view op) {
-  static const std::map<std::string_view, HostFunction> functions = {
+  const std::initializer_list<std::pair<std::string_view, HostFunction>> functions = {
       {"ConcatFromSequence", concatenate},
       {"IsPresent", is_present},
       {"Loop", run_loop},
@@ -206,9 +206,10 @@ HostFunction find_host_step(std::string_view op) {
       {"SequenceLength", length},
       {"SplitToSequence", split},
       {"Unwrap", unwrap}};
-  const auto found = functions.find(op);
-  if (found == functions.end()) fail(TENON_ERROR_INTERNAL, "the core cannot run {}", op);
-  return found->second;
+  for (const auto& [name, function] : functions) {
+    if (name == op) return function;
+  }
+  fail(TENON_ERROR_INTERNAL, "the core cannot run {}", op);
 }
 
 void pass_collection(const HostStep& call) {

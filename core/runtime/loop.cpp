@@ -95,8 +95,12 @@ class Loop {
   /// With no trips, a stack's other dimensions are those that a first trip would have given.
   void give_empty_stacks() {
     std::vector<std::optional<Dims>> foreseen(call_.step->outputs.size() + 1);
-    tenon_error ignored;  // a body that never runs need not fit its inputs
-    sdk::guard(&ignored, [&] { foreseen = body_->foresee(); });
+    try {
+      foreseen = body_->foresee();
+    } catch (const Error& error) {
+      // A body that never runs need not fit its inputs.
+      if (error.status() == TENON_ERROR_OUT_OF_MEMORY) throw;
+    }
     for (size_t i = carried_; i < call_.step->outputs.size(); ++i) {
       const Facts& facts = call_.output_facts(i);
       Binding& output = call_.output(i);

@@ -26,10 +26,10 @@ bool overlap(const Destination& a, const Destination& b, const Device* device) {
 
 }  // namespace
 
-TakenOutput::TakenOutput(const tenon_tensor& tensor, Memory memory, std::shared_ptr<Shelf> shelf)
+TakenOutput::TakenOutput(const tenon_tensor& tensor, Memory&& memory, std::shared_ptr<Shelf> shelf)
     : shelf_(std::move(shelf)),
-      memory_(std::move(memory)),
       dims_(tensor.dims, tensor.dims + tensor.rank),
+      memory_(std::move(memory)),
       view_(tensor) {
   view_.dims = dims_.data();
   memory_.drop_charge();
@@ -54,9 +54,10 @@ Results::Results(const std::shared_ptr<const Model>& model, Frame& frame, Queues
 
 Results::~Results() {
   for (const Output& output : outputs_) {
+    Memory left;  // a device releases it after the lock
     const std::lock_guard lock(output.shelf->mutex);
     output.shelf->is_closed = true;
-    output.shelf->memory = Memory();
+    std::swap(output.shelf->memory, left);
   }
 }
 
@@ -179,17 +180,20 @@ std::shared_ptr<const TakenOutput> Results::take(size_t i) {
          output.is_ready ? "it is in the application's buffer"
                          : "no successful run has given it, or it is taken already");
   }
-  Memory memory;
+  std::shared_ptr<const TakenOutput> taken;
   if (can_give_away(i)) {
-    output.emptied = frame_->output(i).owner;
-    memory = std::move(output.emptied->memory);
+    Cell* cell = frame_->output(i).owner;
+    taken = std::make_shared<TakenOutput>(output.tensor, std::move(cell->memory), output.shelf);
+    output.emptied = cell;
   } else {
-    memory = Memory(bytes_of(output.tensor), output.device);
-    move_to(output, {memory.data(), 0, memory.size()});
+    Memory memory(bytes_of(output.tensor), output.device);
+    Output copy = output;
+    move_to(copy, {memory.data(), 0, memory.size()});
     if (output.device != nullptr) queues_->finish();
+    taken = std::make_shared<TakenOutput>(copy.tensor, std::move(memory), output.shelf);
   }
   output.is_ready = false;
-  return std::make_shared<TakenOutput>(output.tensor, std::move(memory), output.shelf);
+  return taken;
 }
 
 }  // namespace tenon::core

@@ -1,10 +1,9 @@
 // A session's outputs as the application gets them: borrowed, in its own buffers, or to keep.
 #pragma once
 
-#include <mutex>
-
 #include "core/runtime/frame.hpp"
 #include "core/runtime/prepare/model.hpp"
+#include "core/system/fork.hpp"
 
 namespace tenon::core {
 
@@ -12,7 +11,7 @@ namespace tenon::core {
 /// run. Fresh pages would cost a large output more than a copy does.
 struct Shelf {
   std::shared_ptr<const Model> model;  // null unless the memory is of one of its devices
-  std::mutex mutex;
+  Mutex mutex;
   Memory memory;
   bool is_closed = false;  // the session is gone
 };
@@ -20,7 +19,8 @@ struct Shelf {
 /// An output that the application owns. It may outlive its session, and end on any thread.
 class TakenOutput {
  public:
-  TakenOutput(const tenon_tensor& tensor, Memory memory, std::shared_ptr<Shelf> shelf);
+  /// Takes `memory` over only if it succeeds.
+  TakenOutput(const tenon_tensor& tensor, Memory&& memory, std::shared_ptr<Shelf> shelf);
   TakenOutput(const TakenOutput&) = delete;
   TakenOutput& operator=(const TakenOutput&) = delete;
   ~TakenOutput();
@@ -29,8 +29,8 @@ class TakenOutput {
 
  private:
   std::shared_ptr<Shelf> shelf_;
-  Memory memory_;
   Dims dims_;
+  Memory memory_;
   tenon_tensor view_;
 };
 

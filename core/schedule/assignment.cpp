@@ -1,6 +1,8 @@
 // How a node's operands look to whoever runs it.
 #include "core/schedule/assignment.hpp"
 
+#include <tenon/sdk/once.hpp>
+
 #include <algorithm>
 
 #include "core/registry/plugin.hpp"
@@ -22,7 +24,7 @@ const std::string& Assignment::backend_name() const {
 }
 
 Node as_raster(const Node& node) {
-  static const Op raster{.name = "Raster"};
+  const Op& raster = sdk::made_once([] { return Op{.name = "Raster"}; });
   Node result{.op = &raster, .name = node.name, .outputs = {node.outputs[0]}};
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     if (node.inputs[i] && !is_shaping_input(node, i)) result.inputs.push_back(node.inputs[i]);

@@ -1,4 +1,6 @@
 // Settles each node on one offer, and adds the conversions that this leaves.
+#include <tenon/sdk/once.hpp>
+
 #include <map>
 #include <optional>
 
@@ -15,13 +17,13 @@ namespace {
 
 /// In logical coordinates a change of format moves nothing.
 const Op& conversion_op() {
-  static const Op op{.name = "Convert",
-                     .shapes = [](RuleContext& context) { context.set_shape(0, context.shape(0)); },
-                     .regions =
-                         [](RuleContext& context, size_t /*output*/) {
-                           return Regions{contiguous_region(0, product(context.shape(0)).value())};
-                         }};
-  return op;
+  return sdk::made_once([] {
+    const auto shapes = [](RuleContext& context) { context.set_shape(0, context.shape(0)); };
+    const auto regions = [](RuleContext& context, size_t /*output*/) {
+      return Regions{contiguous_region(0, product(context.shape(0)).value())};
+    };
+    return Op{.name = "Convert", .shapes = shapes, .regions = regions};
+  });
 }
 
 /// Keeps one choice, and says of each other backend that offered why it lost.

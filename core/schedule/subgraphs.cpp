@@ -33,9 +33,7 @@ std::vector<Parts> find_proposals(const Graph& graph, const Creator& creator) {
   };
   const tenon_graph shown{sizeof shown, nodes.size(), nodes.data(), propose, &proposals};
   tenon_error error{};
-  if (const tenon_status status = table.find(creator.abi.user_data, &shown, &error)) {
-    fail(status, "the backend \"{}\" failed: {}", creator.backend->name, message_of(error));
-  }
+  creator.backend->check(table.find(creator.abi.user_data, &shown, &error), error);
   return proposals;
 }
 

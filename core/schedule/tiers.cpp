@@ -3,6 +3,7 @@
 
 #include <tenon/ext/partition.h>
 
+#include "core/graph/infer.hpp"
 #include "core/graph/own_format.hpp"
 #include "core/graph/quantisation.hpp"
 #include "core/registry/node_view.hpp"
@@ -32,7 +33,7 @@ Tier default_tier(const Registry& registry, const Log& log) {
       backend->device();
       tier.push_back(backend);
     } catch (const Error& error) {
-      if (backend->name == "cpu") throw;
+      if (backend->name == "cpu" || error.status() == TENON_ERROR_OUT_OF_MEMORY) throw;
       log(TENON_LOG_WARNING, error.what());
     }
   }
@@ -99,8 +100,7 @@ std::optional<std::string> consult(const Creator& creator, const Node& node, Que
   const tenon_status status = question(&error);
   if (status == TENON_OK) return std::nullopt;
   if (status == TENON_ERROR_UNSUPPORTED) return message_of(error);
-  fail(status, "{}: the backend \"{}\" failed: {}", node.describe(), creator.backend->name,
-       message_of(error));
+  blame(node.describe(), creator.backend->failure(status, error));
 }
 
 /// Lets the creator set its terms in `choice`. Returns its reason if it declines.

@@ -1,4 +1,6 @@
 // Gives each value its memory space, and adds the copies between spaces.
+#include <tenon/sdk/once.hpp>
+
 #include <algorithm>
 #include <map>
 #include <unordered_map>
@@ -85,8 +87,8 @@ class Mover {
 }  // namespace
 
 Node make_transfer(const ValuePtr& source, const Device* device) {
-  static const Op upload = transfer_op("Upload");
-  static const Op download = transfer_op("Download");
+  const Op& upload = sdk::made_once([] { return transfer_op("Upload"); });
+  const Op& download = sdk::made_once([] { return transfer_op("Download"); });
   const Op& op = device != nullptr ? upload : download;
   const std::string place = device != nullptr ? device->backend().name : "host";
   const auto target = std::make_shared<Value>(*source);

@@ -1,8 +1,8 @@
 // Reads, checks, writes and bounds cache files.
 #include "core/store/disk_cache.hpp"
 
+#include <cstring>
 #include <filesystem>
-#include <fstream>
 #include <map>
 #include <set>
 
@@ -10,6 +10,7 @@
 #include "core/error.hpp"
 #include "core/store/checksum.hpp"
 #include "core/store/draft_file.hpp"
+#include "core/system/files.hpp"
 
 namespace tenon::core {
 namespace {
@@ -60,9 +61,8 @@ void write_atomically(const fs::path& path, const std::string& contents) {
 void drop_oldest_files(const std::string& folder, size_t limit) {
   std::multimap<fs::file_time_type, fs::path, std::greater<>> newest_first;
   std::error_code failure;
-  for (fs::directory_iterator entry(folder, failure), end; entry != end; entry.increment(failure)) {
-    if (entry->path().extension() != extension) continue;
-    newest_first.emplace(entry->last_write_time(failure), entry->path());
+  for (const std::string& path : list_folder(folder, extension, failure)) {
+    newest_first.emplace(fs::last_write_time(path, failure), path);
   }
   uintmax_t total = 0;
   for (const auto& [time, path] : newest_first) {
@@ -84,12 +84,11 @@ std::vector<CacheEntry> read_cache(const std::string& folder, const std::string&
   };
   require(size > sizeof(Checksum) && size <= CacheLimits().file, "has an impossible size");
 
+  const std::string file = read_file(path).value_or("");
   Checksum sum = 0;
-  std::vector<uint8_t> buffer(size - sizeof sum);
-  std::ifstream file(path, std::ios::binary);
-  file.read(reinterpret_cast<char*>(&sum), sizeof sum);
-  file.read(reinterpret_cast<char*>(buffer.data()), std::ssize(buffer));
-  require(file.good(), "cannot be read");
+  require(file.size() > sizeof sum, "cannot be read");
+  std::memcpy(&sum, file.data(), sizeof sum);
+  const std::vector<uint8_t> buffer(file.begin() + sizeof sum, file.end());
   require(sum == checksum(std::as_bytes(std::span(buffer))), "does not match its checksum");
   flatbuffers::Verifier verifier(buffer.data(), buffer.size());
   require(saved::VerifyScopeBuffer(verifier), "is not a cache of this version");
@@ -106,10 +105,10 @@ std::vector<CacheEntry> read_cache(const std::string& folder, const std::string&
 
 void add_to_cache(const std::string& folder, const std::string& scope,
                   std::vector<CacheEntry> entries, CacheLimits limits) {
-  tenon_error damaged;  // such a file is simply replaced
-  sdk::guard(&damaged, [&] {
+  try {
     for (CacheEntry& older : read_cache(folder, scope)) entries.push_back(std::move(older));
-  });
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a damaged file is simply replaced
+  }
   write_atomically(path_of(folder, scope), serialise(scope, entries, limits.file));
   drop_oldest_files(folder, limits.folder);
 }

@@ -13,39 +13,69 @@ Store::~Store() {
   sdk::guard(&ignored, [this] { save(); });
 }
 
+template <class Work>
+void Store::locked(const Work& work) {
+  std::unique_lock lock(mutex_);
+  work();
+  const auto notices = std::exchange(notices_, {});
+  lock.unlock();
+  for (const auto& [level, text] : notices) log_(level, text);
+}
+
+void Store::note_failure(std::string_view what, const Error& error) {
+  notices_.emplace_back(TENON_LOG_WARNING, fmt::format("{}: {}", what, error.what()));
+}
+
 void Store::attach(std::shared_ptr<const MappedFile> file, PreparedUse use, Recorder recorder) {
-  recorder_ = std::move(recorder);
-  prepared_.emplace(std::move(file), use, log_);
-  if (prepared_->empty() && !recorder_) prepared_.reset();
+  const auto note = [this](tenon_log_level level, const std::string& text) {
+    notices_.emplace_back(level, text);
+  };
+  locked([&] {
+    recorder_ = std::move(recorder);
+    prepared_.emplace(std::move(file), use, note);
+    if (prepared_->empty() && !recorder_) prepared_.reset();
+  });
+}
+
+void Store::report() {
+  locked([&] {
+    if (prepared_) prepared_->report();
+  });
 }
 
 std::span<const std::byte> Store::find(const EntryName& name) {
-  const std::lock_guard lock(mutex_);
-  const std::span<const std::byte> bytes = look_up(name);
-  if (recorder_ && bytes.data() != nullptr) recorder_(name, bytes);
+  std::span<const std::byte> bytes;
+  locked([&] {
+    bytes = look_up(name);
+    if (recorder_ && bytes.data() != nullptr) recorder_(name, bytes);
+  });
   return bytes;
 }
 
 void Store::put(const EntryName& name, std::span<const std::byte> bytes) {
-  const std::lock_guard lock(mutex_);
-  if (recorder_) recorder_(name, bytes);
-  if (name.kind == EntryKind::packed) return;
-  open(name.scope)[name.key] = {.bytes = keep(bytes), .is_new = true, .is_saved = false};
+  locked([&] {
+    if (recorder_) recorder_(name, bytes);
+    if (name.kind == EntryKind::packed) return;
+    open(name.scope)[name.key] = {.bytes = keep(bytes), .is_new = true, .is_saved = false};
+  });
 }
 
 void Store::save() {
-  const std::lock_guard lock(mutex_);
-  for (auto& [scope, entries] : scopes_) {
-    std::vector<CacheEntry> fresh;
-    for (auto& [key, entry] : entries) {
-      if (std::exchange(entry.is_saved, true) || folder_.empty()) continue;
-      fresh.push_back({key, {entry.bytes.begin(), entry.bytes.end()}});
-    }
-    try {
-      if (!fresh.empty()) add_to_cache(folder_, scope, std::move(fresh));
-    } catch (const Error& error) {
-      log_(TENON_LOG_WARNING, fmt::format("the cache was not saved: {}", error.what()));
-    }
+  locked([&] {
+    for (auto& [scope, entries] : scopes_) save(scope, entries);
+  });
+}
+
+void Store::save(const std::string& scope, Entries& entries) {
+  std::vector<CacheEntry> fresh;
+  for (auto& [key, entry] : entries) {
+    if (std::exchange(entry.is_saved, true) || folder_.empty()) continue;
+    fresh.push_back({key, {entry.bytes.begin(), entry.bytes.end()}});
+  }
+  try {
+    if (!fresh.empty()) add_to_cache(folder_, scope, std::move(fresh));
+  } catch (const Error& error) {
+    note_failure("the cache was not saved", error);
   }
 }
 
@@ -71,7 +101,7 @@ Store::Entries& Store::open(const std::string& scope) {
       position->second[entry.key] = {.bytes = keep(entry.bytes), .is_new = false, .is_saved = true};
     }
   } catch (const Error& error) {
-    log_(TENON_LOG_WARNING, fmt::format("the cache is ignored: {}", error.what()));
+    note_failure("the cache is ignored", error);
   }
   return position->second;
 }

@@ -3,14 +3,17 @@
 
 #include <list>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <span>
+#include <utility>
+#include <vector>
 
+#include "core/error.hpp"
 #include "core/graph/memory.hpp"
 #include "core/options.hpp"
 #include "core/store/entry.hpp"
 #include "core/store/file/prepared.hpp"
+#include "core/system/fork.hpp"
 
 namespace tenon::core {
 
@@ -29,6 +32,8 @@ class Store {
   void attach(std::shared_ptr<const MappedFile> file, PreparedUse use, Recorder recorder);
   /// Null unless a file has entries or is to get them.
   const PreparedSection* prepared() const { return prepared_ ? &*prepared_ : nullptr; }
+  /// Logs how much of that file has been of use.
+  void report();
 
   /// Aligned to 64 and valid while the store lives; with a null pointer if there is no such entry.
   std::span<const std::byte> find(const EntryName& name);
@@ -45,13 +50,20 @@ class Store {
   };
   using Entries = std::map<std::string, Entry>;
 
+  /// Does `work` under the lock, and only then tells the application what it has noticed.
+  template <class Work>
+  void locked(const Work& work);
+  void note_failure(std::string_view what, const Error& error);
+
   std::span<const std::byte> look_up(const EntryName& name);
+  void save(const std::string& scope, Entries& entries);
   Entries& open(const std::string& scope);
   std::span<const std::byte> keep(std::span<const std::byte> bytes);
 
   std::string folder_;
   Log log_;
-  std::mutex mutex_;
+  Mutex mutex_;
+  std::vector<std::pair<tenon_log_level, std::string>> notices_;  // that wait for the lock's end
   std::map<std::string, Entries> scopes_;
   std::list<Memory> blocks_;
   std::optional<PreparedSection> prepared_;

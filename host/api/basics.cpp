@@ -1,21 +1,35 @@
 // The C API's errors, names and options.
+#include <pthread.h>
+
 #include <array>
+#include <cstdlib>
+#include <cstring>
 
 #include "host/api/boundary.hpp"
 
 namespace tenon::api {
 namespace {
 
-thread_local std::string last_error;
-thread_local bool is_message_lost = false;
+/// A thread's latest message is freed through this key. A thread_local string would abort if there
+/// were no memory to register its destructor, and would be gone before the handlers of exit ran.
+pthread_key_t message_key;
+bool has_message_key = false;
+pthread_once_t message_key_once = PTHREAD_ONCE_INIT;
+thread_local const char* last_error = "";
+
+void free_message(void* message) {
+  last_error = "";
+  std::free(message);
+}
 
 tenon_status remember(tenon_status status, const char* message) noexcept {
-  try {
-    last_error = message;
-    is_message_lost = false;
-  } catch (const std::bad_alloc&) {
-    is_message_lost = true;
-  }
+  pthread_once(&message_key_once,
+               [] { has_message_key = pthread_key_create(&message_key, free_message) == 0; });
+  void* older = has_message_key ? pthread_getspecific(message_key) : nullptr;
+  char* copy = has_message_key ? strdup(message) : nullptr;
+  const bool is_kept = copy != nullptr && pthread_setspecific(message_key, copy) == 0;
+  std::free(is_kept ? older : copy);
+  last_error = is_kept ? copy : "out of memory";
   return status;
 }
 
@@ -45,7 +59,7 @@ const char* tenon_version() {
 }
 
 const char* tenon_last_error() {
-  return tenon::api::is_message_lost ? "out of memory" : tenon::api::last_error.c_str();
+  return tenon::api::last_error;
 }
 
 const char* tenon_status_name(tenon_status status) {
@@ -91,7 +105,7 @@ tenon_status tenon_options_set_log(tenon_options* options, tenon_log_callback ca
                                    void* user_data) {
   return guard([&] {
     required(options, "options").options.log = [=](tenon_log_level level, const std::string& text) {
-      if (callback != nullptr) callback(user_data, level, text.c_str());
+      tenon::api::call_back(callback, user_data, level, text.c_str());
     };
   });
 }
@@ -100,7 +114,7 @@ tenon_status tenon_options_set_progress(tenon_options* options, tenon_progress_c
                                         void* user_data) {
   return guard([&] {
     required(options, "options").options.progress = [=](size_t done, size_t total) {
-      if (callback != nullptr) callback(user_data, done, total);
+      tenon::api::call_back(callback, user_data, done, total);
     };
   });
 }

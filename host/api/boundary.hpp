@@ -3,10 +3,10 @@
 
 #include <tenon/tenon.h>
 
-#include <mutex>
-
 #include "core/error.hpp"
 #include "core/runtime/prepare/model.hpp"
+#include "core/system/float_mode.hpp"
+#include "core/system/fork.hpp"
 
 namespace tenon::api {
 
@@ -15,12 +15,27 @@ tenon_status record_failure() noexcept;
 
 template <class Body>
 tenon_status guard(Body&& body) noexcept {
+  const core::InLibrary inside;
   try {
     body();
     return TENON_OK;
   } catch (...) {
     return record_failure();
   }
+}
+
+/// For the handles that call plugins as they end.
+template <class Handle>
+void destroy(Handle* handle) {
+  const core::InLibrary inside;
+  delete handle;
+}
+
+/// Calls a function of the application's, unless it is null.
+template <class... Parameters, class... Arguments>
+void call_back(void (*callback)(Parameters...), Arguments... arguments) {
+  const core::InApplication outside;
+  if (callback != nullptr) callback(arguments...);
 }
 
 /// What a pointer argument points to; throws if it is null.
@@ -59,6 +74,11 @@ class Keeper {
   std::vector<std::shared_ptr<const void>> objects_;
 };
 
+struct DescribedSteps {
+  Keeper keeper;
+  std::vector<const tenon_step*> steps;
+};
+
 }  // namespace tenon::api
 
 struct tenon_options {
@@ -71,9 +91,9 @@ struct tenon_model {
   std::vector<tenon_port> outputs;
   std::vector<tenon_port> states;
   std::vector<tenon_property> metadata;
+  tenon::api::Keeper keeper;
 
   /// The steps are described when they are first asked for.
-  mutable std::mutex mutex;
-  mutable std::optional<std::vector<const tenon_step*>> steps;
-  mutable tenon::api::Keeper keeper;
+  mutable tenon::core::Mutex mutex;
+  mutable std::unique_ptr<const tenon::api::DescribedSteps> steps;
 };

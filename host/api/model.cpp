@@ -104,7 +104,7 @@ tenon_status tenon_model_load_bytes(const void* bytes, size_t size, const tenon_
 }
 
 void tenon_model_destroy(tenon_model* model) {
-  delete model;
+  api::destroy(model);
 }
 
 size_t tenon_model_input_count(const tenon_model* model) {

@@ -32,6 +32,7 @@ std::function<bool(const core::TaskEvent&)> observer(tenon_step_callback callbac
                                  .outputs = event.context->outputs,
                                  .flops = event.task->flops,
                                  .seconds = event.seconds};
+    const core::InApplication outside;
     return callback(user_data, &shown) == 0;
   };
 }
@@ -68,7 +69,7 @@ tenon_status tenon_session_create(const tenon_model* model, tenon_session** sess
 }
 
 void tenon_session_destroy(tenon_session* session) {
-  delete session;
+  api::destroy(session);
 }
 
 tenon_status tenon_session_set_input(tenon_session* session, const char* name, tenon_dtype dtype,
@@ -102,8 +103,10 @@ tenon_status tenon_session_set_device_output(tenon_session* session, size_t inde
 }
 
 tenon_status tenon_session_run(tenon_session* session) {
-  const tenon_status status = tenon_session_enqueue(session);
-  return status == TENON_OK ? tenon_session_wait(session) : status;
+  return api::guard([&] {
+    enqueue_run(api::required(session, "session"));
+    session->session.wait();
+  });
 }
 
 tenon_status tenon_session_set_stream(tenon_session* session, const char* backend, void* stream) {
@@ -137,8 +140,10 @@ tenon_status tenon_session_take_output(tenon_session* session, size_t index,
                                        tenon_tensor** tensor) {
   return api::guard([&] {
     api::required(tensor, "tensor") = nullptr;
+    auto owned = std::make_unique<api::OwnedTensor>();  // first, so that a failure loses nothing
     const auto taken = results_of(session).take(index);
-    *tensor = new api::OwnedTensor{taken->view(), taken};
+    *owned = {taken->view(), taken};
+    *tensor = owned.release();
   });
 }
 

@@ -42,16 +42,19 @@ tenon_step describe(const core::Step& step, core::StepNote note, Keeper& keeper)
           .refusals = keeper.list(refusals_of(node, keeper))};
 }
 
+/// Planning calls plugins, and they the application, so it is done outside the lock.
 const std::vector<const tenon_step*>& steps_of(const tenon_model& model) {
-  const std::lock_guard lock(model.mutex);
-  if (model.steps) return *model.steps;
+  if (const std::lock_guard lock(model.mutex); model.steps) return model.steps->steps;
   std::vector<core::StepNote> notes = model.model->explain();
-  std::vector<const tenon_step*> steps;
+  auto described = std::make_unique<DescribedSteps>();
+  Keeper& keeper = described->keeper;
   for (const core::Step* step : core::list_steps(model.model->program())) {
-    steps.push_back(
-        &model.keeper.keep(describe(*step, std::move(notes[step->number]), model.keeper)));
+    described->steps.push_back(
+        &keeper.keep(describe(*step, std::move(notes[step->number]), keeper)));
   }
-  return model.steps.emplace(std::move(steps));
+  const std::lock_guard lock(model.mutex);
+  if (!model.steps) model.steps = std::move(described);
+  return model.steps->steps;
 }
 
 }  // namespace

@@ -120,5 +120,5 @@ tenon_status tenon_tensor_parse_onnx(const void* bytes, size_t size, tenon_tenso
 }
 
 void tenon_tensor_destroy(tenon_tensor* tensor) {
-  delete static_cast<api::OwnedTensor*>(tensor);
+  api::destroy(static_cast<api::OwnedTensor*>(tensor));
 }

@@ -2,10 +2,14 @@
 #include "common/isa.hpp"
 
 #include <tenon/sdk/error.hpp>
+#include <tenon/sdk/once.hpp>
 
 #include <array>
+#include <cerrno>
+#include <cstdio>
 #include <cstdlib>
-#include <fstream>
+#include <memory>
+#include <new>
 #include <string_view>
 
 namespace tenon::common {
@@ -49,15 +53,20 @@ const Level& find_level() {
 }
 
 const Level& level() {
-  static const Level& found = find_level();
-  return found;
+  return sdk::made_once([] { return find_level(); });
 }
 
+/// A stream would leave its descriptor to a program that another thread starts meanwhile.
 std::string processor_name() {
-  std::ifstream info("/proc/cpuinfo");
-  for (std::string line; std::getline(info, line);) {
+  const auto close = [](FILE* file) { std::fclose(file); };
+  const std::unique_ptr<FILE, decltype(close)> info(std::fopen("/proc/cpuinfo", "re"));
+  if (!info && errno == ENOMEM) throw std::bad_alloc();
+  std::array<char, 256> text{};
+  while (info && std::fgets(text.data(), text.size(), info.get()) != nullptr) {
+    const std::string_view line = text.data();
     const size_t colon = line.find(": ");
-    if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
+    if (!line.starts_with("model name") || colon == std::string::npos) continue;
+    return std::string(line.substr(colon + 2, line.find('\n') - colon - 2));
   }
   return "CPU";
 }
@@ -82,8 +91,7 @@ std::string describe_processor() {
 }
 
 const hwy::ChosenTarget& chosen_target() {
-  static const Choice choice;
-  return choice.target;
+  return sdk::made_once([] { return Choice(); }).target;
 }
 
 }  // namespace tenon::common

@@ -1,6 +1,7 @@
 // Asks the store for packed weights, and cuts those that it lacks from large anonymous mappings.
 #include "common/weight_buffer.hpp"
 
+#include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -61,16 +62,23 @@ void discard_pages(std::byte* start, size_t size) {
   if (size > skipped) madvise(start + skipped, (size - skipped) / page * page, MADV_DONTNEED);
 }
 
-std::shared_ptr<std::byte> allocate_zeros(size_t bytes) {
-  static std::mutex mutex;
-  static std::weak_ptr<Slab> open_slab;
+std::mutex slab_mutex;
+/// Never destroyed, since a thread may still be loading a model when the process exits.
+std::weak_ptr<Slab>* open_slab = nullptr;
 
+[[gnu::constructor]] void hold_slabs_during_forks() {
+  const auto unlock = [] { slab_mutex.unlock(); };
+  pthread_atfork([] { slab_mutex.lock(); }, unlock, unlock);
+}
+
+std::shared_ptr<std::byte> allocate_zeros(size_t bytes) {
   const size_t size = (bytes + cache_line - 1) / cache_line * cache_line;
-  const std::scoped_lock lock(mutex);
-  std::shared_ptr<Slab> slab = open_slab.lock();
+  const std::scoped_lock lock(slab_mutex);
+  if (open_slab == nullptr) open_slab = new std::weak_ptr<Slab>;
+  std::shared_ptr<Slab> slab = open_slab->lock();
   if (slab == nullptr || slab->room() < size) {
     slab = std::make_shared<Slab>(std::max(size, slab_size));
-    open_slab = slab;
+    *open_slab = slab;
   }
   std::byte* start = slab->take(size);
   return {start, [slab, size](std::byte* first) { discard_pages(first, size); }};

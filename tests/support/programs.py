@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 from pathlib import Path
 
 import tenon
@@ -13,11 +14,13 @@ EXAMPLES = BUILD / "examples"
 PROGRAM = BUILD / "bin" / "tenon"
 
 
-def cli(*arguments, status=0, program=PROGRAM, **options) -> subprocess.CompletedProcess:
+def cli(
+    *arguments, status=0, program=PROGRAM, timeout=120, **options
+) -> subprocess.CompletedProcess:
     """Runs the program and asserts its exit status. `options` are subprocess.run's."""
     command = [program, *map(str, arguments)]
     result = subprocess.run(
-        command, capture_output=True, text=True, errors="replace", timeout=120, **options
+        command, capture_output=True, text=True, errors="replace", timeout=timeout, **options
     )
     assert result.returncode == status, result.stdout + result.stderr
     return result
@@ -32,6 +35,15 @@ def cli_error(*arguments, status=1, **options) -> str:
     result = cli(*arguments, status=status, **options)
     assert result.stdout == ""
     return result.stderr
+
+
+def run_python(code: str, *arguments, **options) -> subprocess.CompletedProcess:
+    """In a fresh process that finds this package."""
+    start = f"import sys; sys.path.append({str(Path(tenon.__file__).parents[1])!r})\n"
+    command = [sys.executable, "-c", start + code, *map(str, arguments)]
+    result = subprocess.run(command, capture_output=True, timeout=120, **options)
+    assert result.returncode == 0, result.stderr.decode()
+    return result
 
 
 def write(path: Path, content: bytes) -> Path:

@@ -1,6 +1,8 @@
 // Hands out an operator's inputs in the order and the type that its converter wants.
 #include "core/import/tflite/call.hpp"
 
+#include <tenon/sdk/once.hpp>
+
 #include <algorithm>
 
 #include "core/import/tflite/graph_reader.hpp"
@@ -24,8 +26,7 @@ Quantisation reordered(Quantisation quantisation, size_t rank, const Order& orde
 }  // namespace
 
 Lowering vocabulary(Builder& builder) {
-  static const Node nothing;
-  return {builder, nothing};
+  return {builder, sdk::made_once([] { return Node(); })};
 }
 
 Call::Call(Builder& builder, GraphReader& reader, const schema::Subgraph& subgraph,

@@ -32,9 +32,13 @@ std::shared_ptr<const Stage> PlanCache::find(size_t start, std::span<const Bindi
 }
 
 void PlanCache::add(size_t start, std::shared_ptr<const Stage> stage) {
+  std::shared_ptr<const Stage> evicted;  // it calls plugins as it ends, which is after the lock
   const std::lock_guard lock(mutex_);
   auto& stages = stages_[start];
-  if (stages.size() == capacity) stages.pop_back();
+  if (stages.size() == capacity) {
+    evicted = std::move(stages.back());
+    stages.pop_back();
+  }
   stages.insert(stages.begin(), std::move(stage));
 }
 

@@ -3,9 +3,10 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <vector>
+
+#include "core/system/fork.hpp"
 
 namespace tenon::core {
 
@@ -23,7 +24,7 @@ class PlanCache {
   void add(size_t start, std::shared_ptr<const Stage> stage);
 
  private:
-  std::mutex mutex_;
+  Mutex mutex_;
   std::map<size_t, std::vector<std::shared_ptr<const Stage>>> stages_;  // latest first
 };
 

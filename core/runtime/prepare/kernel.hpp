@@ -37,22 +37,14 @@ class Kernel {
 
   /// These two fill in the context's size and environment.
   State resize(tenon_resize_context& context) const;
-  void run(const State& state, tenon_run_context& context) const {
-    context.struct_size = sizeof context;
-    context.environment = environment_;
-    tenon_error error;
-    error.message[0] = '\0';
-    const tenon_status status = run_(handle_, state.get(), &context, &error);
-    if (status != TENON_OK) fail_with(status, error);
-  }
+  void run(const State& state, tenon_run_context& context) const;
 
  private:
-  [[noreturn]] void fail_with(tenon_status status, const tenon_error& error) const;
-
   decltype(tenon_creator::run) run_;
   void* handle_;
   const tenon_environment* environment_;
   const Creator* creator_;
+  bool flushes_subnormals_;
 };
 
 }  // namespace tenon::core

@@ -81,7 +81,7 @@ Model::Model(const Reader& read, const Options& options, Recorder recorder) : se
   Store& store = host_->store();
   if (imported.tenon_file) store.attach(imported.tenon_file, options.prepared, std::move(recorder));
   while (!build(std::move(imported), loader, options)) imported = loader.read(read);
-  if (store.prepared() != nullptr) store.prepared()->report();
+  store.report();
   store.save();
 }
 

@@ -30,7 +30,7 @@ std::vector<std::string> list_candidates(const Node& node, const Host& host,
   const tenon_status status =
       table.list(creator.abi.user_data, NodeView(is_raster ? raster : node).get(),
                  host.environment(*creator.backend), &candidates, &error);
-  if (status != TENON_OK) throw Error(status, message_of(error));
+  creator.backend->check(status, error);
   return names;
 }
 

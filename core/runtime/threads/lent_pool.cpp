@@ -5,6 +5,7 @@
 #include <array>
 
 #include "core/runtime/threads/shares.hpp"
+#include "core/system/float_mode.hpp"
 
 namespace tenon::core {
 
@@ -20,12 +21,16 @@ void LentPool::parallel_for(size_t count, tenon_task task, void* data) {
     std::span<Share> shares;
     tenon_task task;
     void* data;
+    FloatMode mode = FloatMode::current();
   } job{std::span(room).first(std::min(workers, room.size())), task, data};
   deal_shares(job.shares, count);
   const auto work = [](void* erased, size_t worker) {
     const Job& shared = *static_cast<const Job*>(erased);
+    const InLibrary inside(shared.mode);
     work_through(shared.shares, worker, shared.task, shared.data);
   };
+  // A thread that the application starts in there inherits the mode for good.
+  const InApplication outside;
   lent_(workers, work, &job);
 }
 

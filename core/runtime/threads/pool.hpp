@@ -13,7 +13,7 @@ class Pool {
   virtual ~Pool() = default;
 
   virtual size_t thread_count() const = 0;
-  /// See tenon_environment. Many threads at once.
+  /// See tenon_environment. Tasks run in the caller's floating-point mode. Many threads at once.
   virtual void parallel_for(size_t count, tenon_task task, void* data) = 0;
 };
 

@@ -7,10 +7,16 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
-#include <fstream>
+#include <csignal>
+#include <system_error>
+#include <thread>
 
 #include "core/error.hpp"
+#include "core/options.hpp"
+#include "core/system/cgroups.hpp"
+#include "core/system/fork.hpp"
 
 namespace tenon::core {
 namespace {
@@ -31,64 +37,87 @@ void futex(std::atomic<uint32_t>& word, int operation, uint32_t value) {
   syscall(SYS_futex, &word, operation, value, nullptr, nullptr, 0);
 }
 
-/// In CPUs, rounded up; the largest number if there is none.
-size_t cgroup_quota() {
-  int64_t quota = 0;
-  int64_t period = 0;
-  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
-  }
-  return quota > 0 && period > 0 ? static_cast<size_t>((quota + period - 1) / period) : SIZE_MAX;
+size_t default_thread_count() {
+  std::array<cpu_set_t, 8> allowed{};  // one holds only 1,024 CPUs
+  const size_t count = sched_getaffinity(0, sizeof allowed, allowed.data()) == 0
+                           ? static_cast<size_t>(CPU_COUNT_S(sizeof allowed, allowed.data()))
+                           : std::thread::hardware_concurrency();
+  return std::clamp<size_t>(std::min(count, cpu_quota().value_or(count)), 1, most_threads);
 }
 
-size_t default_thread_count() {
-  cpu_set_t allowed;
-  const size_t count = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                           ? static_cast<size_t>(CPU_COUNT(&allowed))
-                           : std::thread::hardware_concurrency();
-  return std::max<size_t>(std::min(count, cgroup_quota()), 1);
+/// A signal that is sent to the process is for the application's threads, whose waits it may be
+/// meant to end. The exceptions report a thread's own faults, or sample it for a profiler.
+sigset_t signals_for_the_application() {
+  sigset_t signals;
+  sigfillset(&signals);
+  for (const int own : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGPROF}) {
+    sigdelset(&signals, own);
+  }
+  return signals;
 }
 
 }  // namespace
 
 ThreadPool::ThreadPool(size_t thread_count)
-    : shares_(thread_count != 0 ? thread_count : default_thread_count()),
-      threads_(std::make_unique<std::vector<std::thread>>()),
-      process_(getpid()) {
-  try {
-    for (size_t worker = 1; worker < shares_.size(); ++worker) {
-      threads_->emplace_back([this, worker] { serve(worker); });
-    }
-  } catch (const std::exception& error) {
+    : shares_(thread_count != 0 ? thread_count : default_thread_count()) {
+  threads_.reserve(shares_.size() - 1);
+  if (const int failure = start(); failure != 0) {
     stop();
     fail(TENON_ERROR_OUT_OF_MEMORY, "{} threads cannot be started: {}", shares_.size(),
-         error.what());
+         std::generic_category().message(failure));
   }
 }
 
 ThreadPool::~ThreadPool() {
-  stop();
+  if (generation_ == fork_generation()) stop();
+}
+
+/// A forked child forgets here whatever its parent's workers were doing.
+int ThreadPool::start() {
+  generation_ = fork_generation();
+  gate_ = job_number_ = sleepers_ = 0;
+  next_worker_ = 1;
+  threads_.clear();
+  const auto body = [](void* pool) -> void* {
+    static_cast<ThreadPool*>(pool)->serve();
+    return nullptr;
+  };
+  // A thread starts with its maker's mask.
+  const sigset_t blocked = signals_for_the_application();
+  sigset_t mask;
+  pthread_sigmask(SIG_BLOCK, &blocked, &mask);
+  int failure = 0;
+  while (failure == 0 && threads_.size() + 1 < shares_.size()) {
+    pthread_t thread{};
+    failure = pthread_create(&thread, nullptr, body, this);
+    if (failure == 0) threads_.push_back(thread);
+  }
+  pthread_sigmask(SIG_SETMASK, &mask, nullptr);
+  return failure;
 }
 
 void ThreadPool::stop() {
-  if (getpid() != process_) {
-    // A forked child has the handles but not the threads: it can neither join nor destroy them.
-    [[maybe_unused]] const auto* abandoned = threads_.release();
-    return;
-  }
   stopping_ = true;
   announce();
-  for (std::thread& thread : *threads_) thread.join();
+  for (const pthread_t thread : threads_) pthread_join(thread, nullptr);
+}
+
+/// A holder from before a fork is gone. A child that cannot start workers does without.
+bool ThreadPool::claim() {
+  const uint32_t generation = fork_generation();
+  if (holder_.exchange(generation, std::memory_order_acquire) == generation) return false;
+  if (generation_ != generation) start();
+  return true;
 }
 
 void ThreadPool::parallel_for(size_t count, tenon_task task, void* data) {
-  if (count < 2 || thread_count() == 1 || busy_.exchange(true, std::memory_order_acquire)) {
+  if (count < 2 || thread_count() == 1 || !claim()) {
     for (size_t i = 0; i < count; ++i) task(data, i, 0);
     return;
   }
   task_ = task;
   data_ = data;
+  mode_ = FloatMode::current();
   deal_shares(shares_, count);
   gate_.fetch_or(open, std::memory_order_release);
   announce();
@@ -99,7 +128,7 @@ void ThreadPool::parallel_for(size_t count, tenon_task task, void* data) {
   for (size_t spins = 0; gate_.load(std::memory_order_acquire) != 0; ++spins) {
     spins < 4096 ? relax() : std::this_thread::yield();
   }
-  busy_.store(false, std::memory_order_release);
+  holder_.store(0, std::memory_order_release);
 }
 
 void ThreadPool::announce() {
@@ -107,9 +136,12 @@ void ThreadPool::announce() {
   if (sleepers_ != 0) futex(job_number_, FUTEX_WAKE_PRIVATE, INT32_MAX);
 }
 
-void ThreadPool::serve(size_t worker) {
+void ThreadPool::serve() {
+  pthread_setname_np(pthread_self(), "tenon");
+  const size_t worker = next_worker_++;
   for (uint32_t job = await_job(0); !stopping_; job = await_job(job)) {
     if ((gate_.fetch_add(1, std::memory_order_acquire) & open) != 0) {
+      mode_.enter();
       work_through(shares_, worker, task_, data_);
     }
     gate_.fetch_sub(1, std::memory_order_release);

@@ -1,21 +1,21 @@
 // Tenon's own threads, on which kernels run.
 #pragma once
 
-#include <sys/types.h>
+#include <pthread.h>
 
 #include <atomic>
-#include <memory>
-#include <thread>
 #include <vector>
 
 #include "core/runtime/threads/pool.hpp"
 #include "core/runtime/threads/shares.hpp"
+#include "core/system/float_mode.hpp"
 
 namespace tenon::core {
 
 /// The caller is worker 0. The others spin for a moment after each job, so that the next reaches
 /// them in about a microsecond, and then sleep. A job never waits for a worker that has not joined
-/// it, so a sleeping or descheduled one costs nothing but its help.
+/// it, so a sleeping or descheduled one costs nothing but its help. A forked child starts workers
+/// of its own at its first job.
 class ThreadPool final : public Pool {
  public:
   /// 0 stands for each CPU that the process may use, by its affinity and its cgroup's quota.
@@ -27,7 +27,10 @@ class ThreadPool final : public Pool {
   void parallel_for(size_t count, tenon_task task, void* data) override;
 
  private:
-  void serve(size_t worker);
+  /// Returns the error number, if some workers could not be started.
+  int start();
+  bool claim();
+  void serve();
   uint32_t await_job(uint32_t last_job);
   void announce();
   void stop();
@@ -40,11 +43,14 @@ class ThreadPool final : public Pool {
   std::atomic<bool> stopping_ = false;
   tenon_task task_ = nullptr;
   void* data_ = nullptr;
+  FloatMode mode_ = FloatMode::standard();
 
   alignas(cache_line) std::vector<Share> shares_;
-  std::unique_ptr<std::vector<std::thread>> threads_;
-  pid_t process_;
-  alignas(cache_line) std::atomic<bool> busy_ = false;
+  std::vector<pthread_t> threads_;
+  std::atomic<size_t> next_worker_ = 1;
+  uint32_t generation_ = 0;  // of the process that has the threads
+  /// The generation of the process in which a caller has the pool; 0 if none has.
+  alignas(cache_line) std::atomic<uint32_t> holder_ = 0;
 };
 
 }  // namespace tenon::core

@@ -86,7 +86,7 @@ tenon_status tenon_quantizer_set_progress(tenon_quantizer* quantizer, tenon_stag
                                           void* user_data) {
   return api::guard([&] {
     job_of(quantizer).progress = [=](const char* stage, size_t done, size_t total) {
-      if (callback != nullptr) callback(user_data, stage, done, total);
+      api::call_back(callback, user_data, stage, done, total);
     };
   });
 }

@@ -44,7 +44,11 @@ void Trace::add(Span span) {
 }
 
 void Trace::add_run(Clock::time_point start) {
-  add({nullptr, start, Clock::now() - start, gettid()});
+  try {
+    add({nullptr, start, Clock::now() - start, gettid()});
+  } catch (const std::bad_alloc&) {
+    ++dropped_;  // the run has succeeded, and its states will be taken
+  }
 }
 
 void Trace::add_step(const core::TaskEvent& event) {

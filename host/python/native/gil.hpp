@@ -18,16 +18,22 @@ namespace nb = nanobind;
   for (;;) pause();
 }
 
+/// For a call of Python's C API that may ask for the GIL. No destructor may lie between the two.
+template <class Function, class... Arguments>
+auto surviving_exit(Function function, Arguments... arguments) {
+  try {
+    return function(arguments...);
+  } catch (...) {
+    await_exit();
+  }
+}
+
 /// Lets other Python threads run during a call of the C API that may take long or call back.
 template <class Call>
 tenon_status call_unlocked(const Call& call) {
   PyThreadState* thread = PyEval_SaveThread();
   const tenon_status status = call();
-  try {
-    PyEval_RestoreThread(thread);
-  } catch (...) {
-    await_exit();
-  }
+  surviving_exit(PyEval_RestoreThread, thread);
   return status;
 }
 
@@ -36,21 +42,30 @@ void check_unlocked(const Call& call) {
   check(call_unlocked(call));
 }
 
-/// Calls Python from any thread. The library cannot pass an exception on, so Python prints it.
+/// For the function that `call_back` is given.
+template <class... Arguments>
+nb::object call_python(nb::handle callable, const Arguments&... arguments) {
+  const nb::tuple packed = nb::make_tuple(arguments...);
+  PyObject* result = surviving_exit(PyObject_CallObject, callable.ptr(), packed.ptr());
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
+
+/// Takes the GIL for `call` on any thread, unless Python is exiting. The library cannot pass an
+/// exception on, so Python prints it.
 template <class Call>
 void call_back(const Call& call) noexcept {
-  const nb::gil_scoped_acquire locked;
-  if (!locked.is_valid()) return;
+  if (Py_IsInitialized() == 0) return;
+  const PyGILState_STATE state = surviving_exit(PyGILState_Ensure);
   try {
     call();
   } catch (nb::python_error& error) {
-    error.discard_as_unraisable("a callback from Tenon");
+    error.restore();
   } catch (const std::exception& error) {
     PyErr_SetString(PyExc_RuntimeError, error.what());
-    PyErr_WriteUnraisable(nullptr);
-  } catch (...) {
-    await_exit();
   }
+  if (PyErr_Occurred() != nullptr) surviving_exit(PyErr_WriteUnraisable, nullptr);
+  PyGILState_Release(state);
 }
 
 }  // namespace tenon::python

@@ -38,7 +38,7 @@ struct NativeOptions {
   void set_log(nb::callable function) {
     log = std::move(function);
     const auto forward = [](void* callable, tenon_log_level level, const char* text) {
-      call_back([&] { nb::handle(static_cast<PyObject*>(callable))(level, report(text)); });
+      call_back([&] { call_python(static_cast<PyObject*>(callable), level, report(text)); });
     };
     check(tenon_options_set_log(handle.get(), forward, log.ptr()));
   }
@@ -46,7 +46,7 @@ struct NativeOptions {
   void set_progress(nb::callable function) {
     progress = std::move(function);
     const auto forward = [](void* callable, size_t done, size_t total) {
-      call_back([&] { nb::handle(static_cast<PyObject*>(callable))(done, total); });
+      call_back([&] { call_python(static_cast<PyObject*>(callable), done, total); });
     };
     check(tenon_options_set_progress(handle.get(), forward, progress.ptr()));
   }
@@ -214,10 +214,10 @@ class NativeSession {
     bool stop = true;
     call_back([&] {
       const nb::object& callback = static_cast<NativeSession*>(session)->*which;
-      stop = nb::cast<bool>(callback(event->step, report(event->name), report(event->op),
-                                     report(event->backend), event->flops, event->seconds,
-                                     operands(event->inputs, event->input_count),
-                                     operands(event->outputs, event->output_count)));
+      stop = nb::cast<bool>(call_python(callback, event->step, report(event->name),
+                                        report(event->op), report(event->backend), event->flops,
+                                        event->seconds, operands(event->inputs, event->input_count),
+                                        operands(event->outputs, event->output_count)));
     });
     return stop ? 1 : 0;
   }

@@ -32,7 +32,7 @@ class NativeQuantizer {
   nb::bytes run(const char* source, const char* target, const tenon_options* options,
                 const nb::callable& on_stage) {
     const auto forward = [](void* callable, const char* stage, size_t done, size_t total) {
-      call_back([&] { nb::handle(static_cast<PyObject*>(callable))(stage, done, total); });
+      call_back([&] { call_python(static_cast<PyObject*>(callable), stage, done, total); });
     };
     check(tenon_quantizer_set_progress(handle_.get(), forward, on_stage.ptr()));
     const char* json = nullptr;

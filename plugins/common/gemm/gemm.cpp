@@ -2,6 +2,7 @@
 #include "common/gemm/gemm.hpp"
 
 #include <unistd.h>
+#include <tenon/sdk/once.hpp>
 
 #include <tenon/sdk/tensor.hpp>
 
@@ -29,8 +30,7 @@ int64_t l2_cache_bytes() {
 }  // namespace
 
 int64_t cached_floats() {
-  static const int64_t floats = l2_cache_bytes() * 3 / 8 / int64_t{sizeof(float)};
-  return floats;
+  return sdk::made_once([] { return l2_cache_bytes() * 3 / 8 / int64_t{sizeof(float)}; });
 }
 
 bool suits_dots(int64_t n, int64_t k) {

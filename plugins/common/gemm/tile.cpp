@@ -1,6 +1,8 @@
 // The tiles for float32.
 #include "common/gemm/tile.hpp"
 
+#include <tenon/sdk/once.hpp>
+
 #include <array>
 #include <numeric>
 
@@ -53,8 +55,7 @@ HWY_EXPORT(multiply_floats);
 HWY_EXPORT(vectors_in_tile);
 
 int64_t panel_width() {
-  static const int64_t width = TENON_DISPATCH(vectors_in_tile)() * vector_lanes();
-  return width;
+  return sdk::made_once([] { return TENON_DISPATCH(vectors_in_tile)() * vector_lanes(); });
 }
 
 void multiply_panel(const PanelProduct& product) {

@@ -2,6 +2,7 @@
 #include "common/integer/dot.hpp"
 
 #include <tenon/sdk/error.hpp>
+#include <tenon/sdk/once.hpp>
 
 #include <array>
 #include <cstdlib>
@@ -30,8 +31,7 @@ std::string_view name_of(Dot dot) {
 }
 
 Dot best_dot() {
-  static const Dot best = find_best_dot();
-  return best;
+  return sdk::made_once([] { return find_best_dot(); });
 }
 
 std::optional<Dot> forced_dot() {

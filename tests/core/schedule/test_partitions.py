@@ -225,7 +225,7 @@ def test_any_kernel_may_decline_to_prepare(rng):
     assert [step.backend for step in steps] == ["cpu", "balker", "cpu"]
     assert "Neg: cannot prepare: the compiler gave up" in reasons(steps, "balker")
 
-    with pytest.raises(tenon.Error, match=r"the driver is gone \(backend balker\)"):
+    with pytest.raises(tenon.Error, match=r"the driver is gone \(backend balker of the"):
         tenon.Model(make_model([node("Neg", "x", name="failed")], inputs), **with_vendor("balker"))
 
 

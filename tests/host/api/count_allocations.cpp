@@ -1,63 +1,20 @@
 // tenon_count_allocations MODEL THREADS SIZE...
 //
 // Runs a model once for each SIZE, which stands in for every open dimension, and prints how many
-// allocations each run makes on any thread. It counts them by replacing malloc and its relatives.
+// allocations each run makes on any thread.
 // The environment variable CARRY, if it is set, is the option of that name.
-#include <malloc.h>
 #include <tenon/tenon.hpp>
 
 #include <algorithm>
 #include <atomic>
-#include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+
+#include "../../support/watched_memory.hpp"
 
 namespace {
 
 std::atomic<size_t> allocations;
-
-void* counted(void* memory) {
-  ++allocations;
-  return memory;
-}
-
-}  // namespace
-
-extern "C" {
-
-void* __libc_malloc(size_t size);
-void* __libc_calloc(size_t count, size_t size);
-void* __libc_realloc(void* memory, size_t size);
-void* __libc_memalign(size_t alignment, size_t size);
-
-TENON_EXPORT void* malloc(size_t size) noexcept {
-  return counted(__libc_malloc(size));
-}
-
-TENON_EXPORT void* calloc(size_t count, size_t size) noexcept {
-  return counted(__libc_calloc(count, size));
-}
-
-TENON_EXPORT void* realloc(void* memory, size_t size) noexcept {
-  return counted(__libc_realloc(memory, size));
-}
-
-TENON_EXPORT void* memalign(size_t alignment, size_t size) noexcept {
-  return counted(__libc_memalign(alignment, size));
-}
-
-TENON_EXPORT void* aligned_alloc(size_t alignment, size_t size) noexcept {
-  return memalign(alignment, size);
-}
-
-TENON_EXPORT int posix_memalign(void** memory, size_t alignment, size_t size) noexcept {
-  *memory = memalign(alignment, size);
-  return *memory == nullptr ? ENOMEM : 0;
-}
-
-}  // extern "C"
-
-namespace {
 
 struct Input {
   tenon_port port;
@@ -82,6 +39,11 @@ size_t allocations_in_run(tenon::Session& session, int64_t size) {
 }
 
 }  // namespace
+
+bool tenon::test::may_allocate() {
+  ++allocations;
+  return true;
+}
 
 int main(int argc, char** argv) {
   const std::vector<std::string> words(argv + 1, argv + argc);

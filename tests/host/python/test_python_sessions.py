@@ -4,7 +4,6 @@ import ast
 import gc
 import json
 import pickle
-import subprocess
 import sys
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -17,7 +16,7 @@ import tenon
 from support.endless import COUNTER, OPTIONS, trips
 from support.graphs import assert_close, make_model, node, random, run_onnxruntime
 from support.probe import with_probe
-from support.programs import DIGITS, EXAMPLES
+from support.programs import DIGITS, EXAMPLES, run_python
 from tenon import _native
 
 PATH = DIGITS / "digits.onnx"
@@ -109,15 +108,6 @@ def test_exact_plugin_files_replace_the_search():
     cpu = tenon.library_path().parent / "tenon" / "libtenon_cpu.so"
     report = tenon.plugins(plugin=[cpu], discover=False)
     assert {backend.name for backend in report.backends} == {"cpu", "reference"}
-
-
-def run_python(code: str, *arguments, **options) -> subprocess.CompletedProcess:
-    """In a fresh process that finds this package."""
-    start = f"import sys; sys.path.append({str(Path(tenon.__file__).parents[1])!r})\n"
-    command = [sys.executable, "-c", start + code, *map(str, arguments)]
-    result = subprocess.run(command, capture_output=True, timeout=120, **options)
-    assert result.returncode == 0, result.stderr.decode()
-    return result
 
 
 def test_sessions_pickle_into_another_process(rng, tmp_path, monkeypatch):

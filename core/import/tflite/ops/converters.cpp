@@ -1,6 +1,8 @@
 // Gathers the converters, and makes one for a plugin's op.
 #include "core/import/tflite/ops/converters.hpp"
 
+#include <tenon/sdk/once.hpp>
+
 #include "core/import/tflite/ops/custom_options.hpp"
 
 namespace tenon::core::tflite {
@@ -28,14 +30,18 @@ Operands call_plugin(const Call& call, const Op& op) {
   return results;
 }
 
+Converters list_customs() {
+  return {{"Convolution2DTransposeBias", transposed_conv_with_bias},
+          {"MaxPoolingWithArgmax2D", max_pool_with_indices},
+          {"MaxUnpooling2D", max_unpool},
+          {"TFLite_Detection_PostProcess", detection_post_process}};
+}
+
 }  // namespace
 
 Converter find_converter(const Kind& kind, const ImportOptions& options) {
-  static const Converters builtins = list_builtins();
-  static const Converters customs = {{"Convolution2DTransposeBias", transposed_conv_with_bias},
-                                     {"MaxPoolingWithArgmax2D", max_pool_with_indices},
-                                     {"MaxUnpooling2D", max_unpool},
-                                     {"TFLite_Detection_PostProcess", detection_post_process}};
+  const Converters& builtins = sdk::made_once([] { return list_builtins(); });
+  const Converters& customs = sdk::made_once([] { return list_customs(); });
   if (kind.is_custom && options.find_custom_op) {
     if (const Op* op = options.find_custom_op("tflite::" + kind.name)) {
       return [op](const Call& call) { return call_plugin(call, *op); };
