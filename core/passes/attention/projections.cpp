@@ -23,8 +23,9 @@ struct Projection {
   ValuePtr bias;    // may be null
   ValuePtr factor;  // may be null
   ValuePtr result;
-  /// That of the weight, in a Linear that rounds its input as a whole.
+  /// These two are a Linear's: what its weight stands for, and what it does to its input.
   std::optional<Quantisation> quantisation;
+  std::string rounding;
 };
 
 /// The projections of one input.
@@ -70,24 +71,87 @@ bool is_split_into_heads(const Readers& readers, const ValuePtr& result) {
   return split != nullptr && split->outputs[0]->facts.shape.size() > result->facts.rank();
 }
 
+bool has_listed_zero_points(const Quantisation& quantisation) {
+  return quantisation.zero_points && quantisation.zero_points->constant()->count() != 1;
+}
+
+/// Whether join_quantisations can join it to others.
+bool is_joinable(const Projection& projection, const Quantisation& quantisation) {
+  if (!projection.is_transposed) {
+    return projection.rounding == "tensor" && !sdk::is_narrow(quantisation.dtype) &&
+           (quantisation.is_per_tensor() ||
+            (quantisation.axis == 1 && quantisation.block_size == 0));
+  }
+  const Dims& weight = projection.weight->constant()->dims();
+  const bool has_blocks = quantisation.block_size > 0;
+  // Such a count of rows of narrow elements ends with a whole byte.
+  if (weight.size() != 2 || weight[0] % 4 != 0 || quantisation.axis != (has_blocks ? 1 : 0)) {
+    return false;
+  }
+  Dims table = {weight[0]};
+  if (has_blocks) table.push_back((weight[1] - 1) / quantisation.block_size + 1);
+  return quantisation.scales->constant()->dims() == table &&
+         (!has_listed_zero_points(quantisation) ||
+          quantisation.zero_points->constant()->dims() == table);
+}
+
 /// The Linear, if that is all that reads a DequantizeLinear of weights.
-std::optional<Projection> as_rounded_projection(const Node& node, const Readers& readers) {
+std::optional<Projection> as_quantised_projection(const Node& node, const Readers& readers) {
   const Node* linear = only_reader(readers, node.outputs[0], "Linear");
-  if (linear == nullptr || linear->attributes.string("rounding") != "tensor" ||
-      linear->attributes.flag("transpose_b") || linear->inputs[1] != node.outputs[0] ||
+  if (linear == nullptr || linear->inputs[1] != node.outputs[0] ||
       linear->inputs[0]->facts.shape.size() < 2 || !node.inputs[0]->constant() ||
       (linear->input(2) && !linear->inputs[2]->constant()) ||
       !is_split_into_heads(readers, linear->outputs[0])) {
     return std::nullopt;
   }
-  const std::optional<Quantisation> quantisation = Quantisation::of(node);
-  if (!quantisation || sdk::is_narrow(quantisation->dtype) ||
-      !(quantisation->is_per_tensor() ||
-        (quantisation->axis == 1 && quantisation->block_size == 0))) {
-    return std::nullopt;
+  Projection projection{.input = linear->inputs[0],
+                        .weight = node.inputs[0],
+                        .is_transposed = linear->attributes.flag("transpose_b"),
+                        .bias = linear->input(2),
+                        .result = linear->outputs[0],
+                        .quantisation = Quantisation::of(node),
+                        .rounding = linear->attributes.string("rounding")};
+  if (!projection.quantisation || !is_joinable(projection, *projection.quantisation)) return {};
+  return projection;
+}
+
+/// What the projections of one family have in common.
+auto family_key(const Projection& projection) {
+  const Quantisation rows = projection.is_transposed && projection.quantisation
+                                ? *projection.quantisation
+                                : Quantisation();
+  const auto zero_point =
+      has_listed_zero_points(rows) ? std::nullopt : std::optional(rows.zero_point());
+  const int64_t depth = projection.weight->facts.shape[projection.is_transposed ? 1 : 0].value();
+  return std::tuple(projection.input.get(), projection.is_transposed, projection.weight->dtype(),
+                    depth, projection.rounding, rows.block_size, zero_point);
+}
+
+/// Constants joined along their first axis. Concat does not take narrow dtypes.
+ValuePtr stacked_rows(const Values& parts) {
+  Dims dims = parts[0]->constant()->dims();
+  dims[0] = 0;
+  for (const ValuePtr& part : parts) dims[0] += part->constant()->dims()[0];
+  const auto whole = Tensor::allocate(parts[0]->dtype(), dims);
+  std::byte* next = whole->data();
+  for (const ValuePtr& part : parts) {
+    next = std::copy_n(part->constant()->data(), part->constant()->byte_size(), next);
   }
-  return Projection{linear->inputs[0],  node.inputs[0], false, linear->input(2), {},
-                    linear->outputs[0], quantisation};
+  return make_constant(whole);
+}
+
+Quantisation join_rows(const std::vector<Projection>& members) {
+  Values scales;
+  Values zero_points;
+  Quantisation joined;
+  for (const Projection& member : members) {
+    joined = member.quantisation.value_or(Quantisation());
+    scales.push_back(joined.scales);
+    zero_points.push_back(joined.zero_points);
+  }
+  joined.scales = stacked_rows(scales);
+  if (has_listed_zero_points(joined)) joined.zero_points = stacked_rows(zero_points);
+  return joined;
 }
 
 /// A constant of one number or of `width`, as a list of `width`; zeros for a null.
@@ -98,6 +162,7 @@ ValuePtr for_each_column(Rewriter& rewriter, const ValuePtr& numbers, DType dtyp
 }
 
 Quantisation join_quantisations(Rewriter& rewriter, const std::vector<Projection>& members) {
+  if (members[0].is_transposed) return join_rows(members);
   const DType dtype = members[0].weight->dtype();
   Values scales;
   Values zero_points;
@@ -111,7 +176,7 @@ Quantisation join_quantisations(Rewriter& rewriter, const std::vector<Projection
 }
 
 std::optional<Projection> as_projection(const Node& node, const Readers& readers) {
-  if (node.is("DequantizeLinear")) return as_rounded_projection(node, readers);
+  if (node.is("DequantizeLinear")) return as_quantised_projection(node, readers);
   if (!node.is("MatMul") || node.inputs[0]->facts.shape.size() < 2) return std::nullopt;
   const ValuePtr& weight = node.inputs[1];
   if (!weight->constant() || weight->facts.rank() != 2 || !sdk::is_float(weight->dtype())) {
@@ -149,12 +214,11 @@ class ProjectionMerger {
 
   void survey(const Graph& graph) {
     const Readers readers = find_readers(graph);
-    std::map<std::tuple<const Value*, bool, DType>, Family> families;
+    std::map<decltype(family_key({})), Family> families;
     for (const Node& node : graph.nodes) {
       for (const Graph& body : node.bodies) survey(body);
       if (std::optional<Projection> projection = as_projection(node, readers)) {
-        Family& family = families[{projection->input.get(), projection->is_transposed,
-                                   projection->weight->dtype()}];
+        Family& family = families[family_key(*projection)];
         family.members.push_back(std::move(*projection));
       }
     }
@@ -181,7 +245,10 @@ class ProjectionMerger {
       biases.push_back(member.bias ? scaled(member.bias) : make_constant(zeros));
       has_bias = has_bias || member.bias;
     }
-    return {rewriter.add("Concat", weights, {{"axis", members[0].is_transposed ? 0 : 1}}),
+    const bool is_transposed = members[0].is_transposed;
+    return {is_transposed && members[0].quantisation
+                ? stacked_rows(weights)
+                : rewriter.add("Concat", weights, {{"axis", is_transposed ? 0 : 1}}),
             has_bias ? rewriter.add("Concat", biases, {{"axis", 0}}) : nullptr};
   }
 
@@ -191,7 +258,8 @@ class ProjectionMerger {
     if (first.quantisation) {
       const ValuePtr weight =
           join_quantisations(rewriter, members).add_dequantise(rewriter, merged.weight);
-      return rewriter.add("Linear", {first.input, weight, merged.bias}, {{"rounding", "tensor"}});
+      return rewriter.add("Linear", {first.input, weight, merged.bias},
+                          {{"rounding", first.rounding}, {"transpose_b", first.is_transposed}});
     }
     const ValuePtr product = rewriter.add("MatMul", {first.input, merged.weight},
                                           {{"transpose_b", first.is_transposed}});

@@ -4,7 +4,15 @@ import numpy as np
 import pytest
 
 import tenon
-from support.graphs import assert_close, make_model, node, random, run_onnxruntime
+from support.block_quantised import BlockWeights
+from support.graphs import (
+    assert_close,
+    check_against_onnxruntime,
+    make_model,
+    node,
+    random,
+    run_onnxruntime,
+)
 
 LOWEST = np.finfo(np.float32).min
 CONSTANTS = {
@@ -199,3 +207,30 @@ def test_projections_become_one_product(rng):
     shapes = {"x": [None, None, 16]}
     assert sources_left(program, inputs, None, constants, shapes=shapes).count("MatMul") == 1
     assert sources_left(program, inputs, "y k2", constants, shapes=shapes).count("MatMul") == 2
+
+
+@pytest.mark.parametrize(
+    ("forms", "products"),
+    [
+        ([{}] * 3, 1),
+        ([{"shifted": True}] * 3, 1),
+        ([{"bits": 8, "shifted": True}] * 3, 1),
+        ([{}, {"shifted": True}, {}], 2),
+        ([{}, {"block": 16}, {"bits": 8}], 3),
+    ],
+)
+def test_block_quantised_projections_of_one_form_become_one_product(rng, forms, products):
+    """An odd count of blocks pads each row of zero points."""
+    inputs = {"x": random(rng, (2, 5, 96))}
+    constants = {"split": np.int64([0, 0, -1, 4]), "bias": random(rng, (16,))}
+    nodes = []
+    for name, width, form in zip("qkv", (16, 8, 4), forms, strict=True):
+        weights = BlockWeights.random(rng, 96, width, **form)
+        product = weights.node(f"{name}0", bias="bias" if name == "q" else "")
+        own = weights.constants()
+        product.input[:] = [name + each if each in own else each for each in product.input]
+        constants |= {name + each: array for each, array in own.items()}
+        nodes += [product, node("Reshape", f"{name}0 split", name)]
+    model = make_model(nodes, inputs, "q k v", constants=constants)
+    steps = check_against_onnxruntime(model, inputs, atol=2e-3)
+    assert [step.op for step in steps].count("Linear") == products
