@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tenon
-from support.graphs import assert_close, make_model, node, random, run_reference
+from support.graphs import assert_close, make_graph, make_model, node, random, run_reference
 from support.probe import with_probe
 
 PLACES = {"host": {}, "lazy": with_probe("lazy"), "recorder": with_probe("recorder")}
@@ -149,6 +149,25 @@ def test_a_cache_that_others_read_is_carried_by_copying(rng, place):
         x = random(rng, (2, count, 4))
         assert_close(session.run({"x": x}), [-expected])
         expected = np.concatenate([expected, -x], axis=1)
+
+
+@pytest.mark.parametrize("outputs", ["y present", "z present"])
+def test_a_cache_that_an_if_updates_can_be_read_after_it(rng, outputs):
+    branches = {
+        "then_branch": make_graph([node("Concat", "past x", "longer", axis=1)], {}),
+        "else_branch": make_graph([node("Concat", "x x", "new", axis=1)], {}),
+    }
+    nodes = [node("If", "goes_on", "present", **branches), node("Neg", "present", "y")]
+    nodes.append(node("Identity", "present", "z"))
+    inputs = {"x": zeros(2, 1, 4), "goes_on": np.array(True), "past": zeros(2, 0, 4)}
+    model = make_model(nodes, inputs, outputs, shapes=GROWING)
+    session, past = session_of(model), inputs["past"]
+    assert len(cache_steps(session)) == 2
+    for count, goes_on in [(15, True), (1, True), (1, True), (3, False), (1, True), (0, False)]:
+        inputs = {"x": random(rng, (2, count, 4)), "goes_on": np.array(goes_on)}
+        expected, past = run_reference(model, inputs | {"past": past})
+        assert_close(session.run(inputs), [expected])
+    assert_close([session.get_state()["past"]], [past])
 
 
 def test_a_sliding_window_starts_empty_and_stops_growing(rng):
