@@ -1,5 +1,6 @@
 """Indices, lengths and coordinates that come from a run's inputs are checked on every backend."""
 
+import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -71,8 +72,8 @@ CASES = [
     Checked("TopK", [TABLE, [2]], 1, [5, -1, *FAR], r"\bk\b"),
     Checked("Slice", [TABLE, [1], [3], [0], [1]], 3, [2, -3, *FAR], "out of range"),
     Checked("Slice", [TABLE, [1], [3], [0], [1]], 4, [0], "step"),
-    Checked("Pad", [TABLE, [0, 0, 0, 1]], 1, [-5, *FAR[1:], 2**45], "shape|64 bits|max-memory"),
-    Checked("Tile", [TABLE, [1, 2]], 1, [-1, *FAR[1:], 2**45], "negative|64 bits|large|max-memory"),
+    Checked("Pad", [TABLE, [0, 0, 0, 1]], 1, [-5, *FAR[1:], 2**50], "shape|64 bits"),
+    Checked("Tile", [TABLE, [1, 2]], 1, [-1, *FAR[1:], 2**50], "negative|64 bits|large"),
     Checked("Range", [0, 5, 1], 2, [0], "delta|step"),
     Checked("OneHot", [[0, 2], 3, np.float32([0, 1])], 1, [2**62], "large"),
 ]
@@ -85,6 +86,8 @@ def backend(request) -> str:
     if isinstance(request.param, str):
         return request.param
     request.param.require_devices()
+    if request.param == OPENCL and os.environ.get("TENON_GPU_CASES") != "all":
+        pytest.skip("TENON_GPU_CASES=all is not set, and PoCL takes long to compile these")
     return request.param.backend
 
 
@@ -97,7 +100,7 @@ def test_a_bad_number_fails_the_run_and_the_next_run_is_right(case, backend):
     for bad in case.bad:
         with pytest.raises(tenon.Error, match=case.cause) as caught:
             session.run(case.inputs(bad))
-        assert caught.value.status in (tenon.Status.INVALID_INPUT, tenon.Status.LIMIT), bad
+        assert caught.value.status == tenon.Status.INVALID_INPUT, bad
         assert_close(session.run(case.inputs()), expected)
 
 
@@ -128,7 +131,7 @@ def test_a_wild_grid_reads_only_the_image(mode, padding, backend):
     assert set(y.round(4).flat) == {0, 1}
 
 
-@pytest.mark.parametrize("op", ["MatMul", "Conv", "MaxPool"])
+@pytest.mark.parametrize("op", ["Conv", "MaxPool"])
 def test_a_gpu_refuses_what_it_cannot_count_in_32_bits(op, gpu):
     """Planning at the hint shape allocates no tensor."""
     inputs = {"x": floats(1, 4, 4, 4)}

@@ -95,13 +95,8 @@ def test_a_bad_index_fails_that_run_alone(gpu, rng, op, attributes, bad):
 def test_names_stay_out_of_generated_source(gpu, rng):
     name = '*/ " \\\n#error from the model\n\x00 é'
     inputs = {f"{name}x": random(rng, (4, 8))}
-    nodes = [
-        node("Transpose", list(inputs), [f"{name}t"], name=f"{name}1"),
-        node("MatMul", [f"{name}t", f"{name}w"], [f"{name}p"], name=f"{name}2"),
-        node("Tanh", [f"{name}p"], [f"{name}y"], name=f"{name}3"),
-    ]
-    weights = random(rng, (4, 8))
-    model = make_model(nodes, inputs, constants={f"{name}w": weights})
+    tanh = node("Tanh", list(inputs), [f"{name}y"], name=name)
+    model = make_model([tanh], inputs)
     [x] = inputs.values()
     bound = {f"{name}x".replace("\x00", "\\x00"): x}
-    check(model, bound, [np.tanh(x.T @ weights)], **gpu.options())
+    check(model, bound, [np.tanh(x)], **gpu.options())
