@@ -3,10 +3,13 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <atomic>
 #include <cstdint>
 
 #include "core/error.hpp"
 #include "core/limits/budget.hpp"
+#include "core/system/cgroups.hpp"
 
 namespace tenon::core {
 namespace {
@@ -21,9 +24,15 @@ namespace {
 
 }  // namespace
 
+/// In a container the machine has what its control groups allow: past that, the process is killed.
 size_t default_memory_limit() {
-  const auto pages = static_cast<size_t>(sysconf(_SC_PHYS_PAGES));
-  return pages / 4 * 3 * static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  static std::atomic<size_t> known = 0;
+  if (known == 0) {
+    const auto pages = static_cast<size_t>(sysconf(_SC_PHYS_PAGES));
+    const size_t installed = pages * static_cast<size_t>(sysconf(_SC_PAGESIZE));
+    known = std::min(installed, memory_quota().value_or(installed)) / 4 * 3;
+  }
+  return known;
 }
 
 void check_rank(size_t rank) {

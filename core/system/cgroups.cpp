@@ -101,4 +101,15 @@ std::optional<size_t> cpu_quota(const std::string& root) {
   return least;
 }
 
+std::optional<size_t> memory_quota(const std::string& root) {
+  std::optional<size_t> least;
+  for (const std::string& folder : cgroup_folders("memory", root)) {
+    for (const char* name : {"/memory.max", "/memory.limit_in_bytes"}) {
+      const uint64_t quota = leading_number(read_file(folder + name).value_or(""));
+      if (quota != 0 && (!least || quota < *least)) least = quota;
+    }
+  }
+  return least;
+}
+
 }  // namespace tenon::core

@@ -17,4 +17,7 @@ std::vector<std::string> cgroup_folders(std::string_view controller, const std::
 /// The least quota of those groups, in CPUs, rounded up.
 std::optional<size_t> cpu_quota(const std::string& root = "");
 
+/// The least of their limits on memory, in bytes.
+std::optional<size_t> memory_quota(const std::string& root = "");
+
 }  // namespace tenon::core

@@ -12,14 +12,15 @@ namespace tenon::core {
 namespace {
 
 /// 0 if there is none.
-size_t quota_given(const std::map<std::string, std::string>& files) {
+size_t quota_given(const std::map<std::string, std::string>& files,
+                   decltype(&cpu_quota) read = cpu_quota) {
   namespace fs = std::filesystem;
   const fs::path root = fs::temp_directory_path() / ("tenon-cgroups-" + std::to_string(getpid()));
   for (const auto& [path, text] : files) {
     fs::create_directories((root / path).parent_path());
     std::ofstream(root / path) << text << '\n';
   }
-  const std::optional<size_t> quota = cpu_quota(root);
+  const std::optional<size_t> quota = read(root);
   fs::remove_all(root);
   return quota.value_or(0);
 }
@@ -49,6 +50,21 @@ TEST_CASE("a group outside the namespace, or a file that makes no sense, sets no
   CHECK(quota_given({{"proc/self/cgroup", "nonsense"}, {"proc/self/mountinfo", " - cgroup2 "}}) ==
         0);
   CHECK(quota_given({}) == 0);
+}
+
+TEST_CASE("the least limit on memory holds, in either version") {
+  const auto limit_given = [](const char* mount, const char* groups, const std::string& file,
+                              const char* outer, const char* inner) {
+    return quota_given({{"proc/self/mountinfo", std::string("30 21 0:26 / /top rw - ") + mount},
+                        {"proc/self/cgroup", groups},
+                        {"top/" + file, outer},
+                        {"top/job/" + file, inner}},
+                       memory_quota);
+  };
+  CHECK(limit_given("cgroup2 cgroup2 rw", "0::/job", "memory.max", "max", "max") == 0);
+  CHECK(limit_given("cgroup2 cgroup2 rw", "0::/job", "memory.max", "4096", "8192") == 4096);
+  CHECK(limit_given("cgroup cgroup rw,memory", "4:memory:/job", "memory.limit_in_bytes",
+                    "9223372036854771712", "8192") == 8192);
 }
 
 TEST_CASE("a container sees its own group at the top") {
