@@ -24,6 +24,7 @@ struct Layer {
   bool has_channels_in_columns = false;
   bool is_nested = false;  // in a branch or a loop
   std::optional<RoundedWeight> rounded = std::nullopt;
+  ValuePtr corrected_bias = nullptr;           // to go with the rounded weight; null for its own
   std::optional<double> error = std::nullopt;  // of its result, if it alone is quantised
   bool is_kept = false;                        // in float
 };

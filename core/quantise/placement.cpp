@@ -32,7 +32,8 @@ Values activations_of(const Node& node) {
 
 class Placer {
  public:
-  Placer(const Graph& graph, std::span<const Layer> layers) : graph_(&graph) {
+  Placer(const Graph& graph, std::span<const Layer> layers)
+      : graph_(&graph), readers_(readers_in(graph)) {
     for (const Layer& layer : layers) {
       if (layer.is_kept || !layer.takes_integers()) continue;
       const ValuePtr& result = layer.node->outputs[0];
@@ -40,10 +41,6 @@ class Placer {
       if (layer.kind == Layer::Kind::product) products_.insert(result);
       available_.insert({layer.node->inputs[0], result});
     }
-    for (const Node& node : graph.nodes) {
-      for (const ValuePtr& input : node.inputs) readers_[input].push_back(&node);
-    }
-    for (const ValuePtr& output : graph.outputs) readers_[output].push_back(nullptr);
   }
 
   Placement place() && {
@@ -110,7 +107,7 @@ class Placer {
   }
 
   const Graph* graph_;
-  std::unordered_map<ValuePtr, std::vector<const Node*>> readers_;  // null for the graph's output
+  Readers readers_;
   std::unordered_set<ValuePtr> products_;
   std::unordered_set<ValuePtr> available_;          // as integers, with no further pass over floats
   std::unordered_map<ValuePtr, ValuePtr> origins_;  // the rounded value that each was picked from
@@ -119,8 +116,34 @@ class Placer {
 
 }  // namespace
 
+Readers readers_in(const Graph& graph) {
+  Readers readers;
+  for (const Node& node : graph.nodes) {
+    for (const ValuePtr& input : node.inputs) readers[input].push_back(&node);
+  }
+  for (const ValuePtr& output : graph.outputs) readers[output].push_back(nullptr);
+  return readers;
+}
+
 Placement place_conversions(const Graph& graph, std::span<const Layer> layers) {
   return Placer(graph, layers).place();
+}
+
+void trim_terms_before_relu(const Graph& graph, const Placement& placement, Ranges& ranges) {
+  Readers readers = readers_in(graph);
+  const auto is_relu = [](const Node* node) { return node != nullptr && node->is("Relu"); };
+  for (const Node& node : graph.nodes) {
+    if (!node.is("Add") || !std::ranges::all_of(readers[node.outputs[0]], is_relu)) continue;
+    for (const size_t i : {0, 1}) {
+      const auto term = ranges.find(node.inputs[i]);
+      const auto other = placement.range_sources.find(node.inputs[1 - i]);
+      if (term == ranges.end() || other == placement.range_sources.end() ||
+          readers[node.inputs[i]].size() != 1) {
+        continue;
+      }
+      term->second.low = std::max(term->second.low, -ranges.at(other->second).high);
+    }
+  }
 }
 
 }  // namespace tenon::core::quantise

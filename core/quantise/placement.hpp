@@ -8,9 +8,16 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "core/quantise/grid.hpp"
 #include "core/quantise/layers.hpp"
 
 namespace tenon::core::quantise {
+
+/// The nodes that read each value, with null for being the graph's output.
+using Readers = std::unordered_map<ValuePtr, std::vector<const Node*>>;
+Readers readers_in(const Graph& graph);
+
+using Ranges = std::unordered_map<ValuePtr, Range>;
 
 struct Placement {
   /// The nodes that read rounded values, by their first outputs.
@@ -21,5 +28,8 @@ struct Placement {
 
 /// Keeping more layers in float never rounds a further value.
 Placement place_conversions(const Graph& graph, std::span<const Layer> layers);
+
+/// A term of a sum that only a Relu reads need reach no lower than the other term can lift to 0.
+void trim_terms_before_relu(const Graph& graph, const Placement& placement, Ranges& ranges);
 
 }  // namespace tenon::core::quantise

@@ -9,6 +9,7 @@
 
 #include "core/ops/op.hpp"
 #include "core/runtime/prepare/convert.hpp"
+#include "core/store/draft_file.hpp"
 
 namespace tenon::core::quantise {
 namespace {
@@ -67,6 +68,9 @@ Report Job::run(const std::string& source, const std::string& target,
   if (std::filesystem::equivalent(source, target, absent)) {
     fail(TENON_ERROR_INVALID_ARGUMENT, "{} is the float model; write to another file", target);
   }
+  {
+    const DraftFile trial(target, std::filesystem::perms::owner_write);  // fails before the work
+  }
   ImportedModel model = read_for_saving(source, options);
   std::vector<Layer> layers = find_layers(model.graph, settings, progress);
   if (layers.empty()) {
@@ -76,7 +80,13 @@ Report Job::run(const std::string& source, const std::string& target,
   for (const std::string& pattern : settings.kept_patterns) keep_named(layers, pattern);
 
   const Trials trials(model, samples, options, progress);
-  const Ranges ranges = is_static ? trials.calibrate(layers, settings) : Ranges();
+  Ranges ranges;
+  if (is_static) {
+    Channels channels = trials.measure_channels(layers);
+    balance_channels(model.graph, layers, channels);
+    correct_biases(layers, channels);
+    ranges = trials.calibrate(layers, settings);
+  }
   if (!samples.empty()) trials.measure_layers(layers, ranges, settings);
   keep_worst(layers, settings.kept_worst);
 

@@ -27,6 +27,7 @@ void use_rounded_weight(Builder& builder, Node& node, const Layer& layer,
   const RoundedWeight& weight = layer.rounded.value();
   builder.set_origin(node.name, "DequantizeLinear");
   node.inputs[layer.weight_input()] = weight.quantisation.add_dequantise(builder, weight.integers);
+  if (layer.corrected_bias) node.inputs = {node.inputs[0], node.inputs[1], layer.corrected_bias};
   if (layer.kind != Layer::Kind::product) return;
   node.op = find_builtin_op("Linear");
   node.attributes = {{"rounding", input_rounding(settings)}, {"transpose_b", 1}};
@@ -80,6 +81,26 @@ Graph layer_loss_graph(Graph graph, std::span<const Layer> layers, const Ranges&
     for (const ValuePtr& value : {loss, exact}) {
       graph.outputs.push_back(builder.add("Reduce", {value}, {{"kind", "sum_square"}}));
     }
+  }
+  return graph;
+}
+
+Graph channel_graph(Graph graph, std::span<const Node* const> convolutions) {
+  Workspace workspace;
+  Builder builder(graph, workspace);
+  graph.outputs.clear();
+  for (const Node* conv : convolutions) {
+    const ValuePtr& x = conv->inputs[0];
+    Dims axes = {0};
+    while (axes.size() + 1 < conv->inputs[1]->facts.rank()) axes.push_back(std::ssize(axes) + 1);
+    const auto by_channel = [&](const char* kind, const ValuePtr& value) {
+      return builder.add("Reduce", {value, Builder::integers(axes)}, {{"kind", kind}});
+    };
+    const ValuePtr count =
+        builder.add("Cast", {builder.add("Size", {x})}, {{"to", int{TENON_FLOAT32}}});
+    graph.outputs.insert(graph.outputs.end(),
+                         {by_channel("max", builder.add("Abs", {x})), by_channel("sum", x),
+                          by_channel("sum_square", x), count});
   }
   return graph;
 }

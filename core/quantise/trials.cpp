@@ -13,6 +13,7 @@
 namespace tenon::core::quantise {
 namespace {
 
+constexpr size_t samples_for_channels = 64;
 constexpr size_t samples_for_layers = 8;
 constexpr size_t samples_for_outputs = 16;
 
@@ -22,6 +23,34 @@ struct Loss {
 
   double lost = 0;
   double whole = 0;
+};
+
+class ChannelSums {
+ public:
+  /// Takes the four outputs that channel_graph has for a convolution.
+  void add(std::span<const std::span<const float>> outputs) {
+    sums_.resize(outputs[0].size());
+    for (size_t i = 0; i < sums_.size(); ++i) {
+      sums_[i].reach = std::max<double>(sums_[i].reach, outputs[0][i]);
+      sums_[i].mean += outputs[1][i];
+      sums_[i].mean_square += outputs[2][i];
+    }
+    count_ += outputs[3][0] / static_cast<double>(sums_.size());
+  }
+
+  /// Nothing unless all are finite.
+  std::optional<std::vector<Channel>> means() const {
+    std::vector<Channel> channels;
+    for (const Channel& sum : sums_) {
+      if (count_ == 0 || !std::isfinite(sum.mean_square)) return std::nullopt;
+      channels.push_back({sum.reach, sum.mean / count_, sum.mean_square / count_});
+    }
+    return channels;
+  }
+
+ private:
+  std::vector<Channel> sums_;
+  double count_ = 0;  // in each channel
 };
 
 /// The copies share their elements with the originals.
@@ -39,6 +68,10 @@ void copy_constants(Graph& graph, std::unordered_map<ValuePtr, ValuePtr>& copies
   replace(graph.outputs);
 }
 
+bool feeds_state(const ImportedModel& model, const Port& output) {
+  return std::ranges::count(model.inputs, output.name, &Port::fed_by) != 0;
+}
+
 /// A load changes its values, and empties the weights that it packs, so each gets a copy.
 Reader copy_reader(const ImportedModel& model, const Graph& graph) {
   return [&model, &graph](const ImportOptions&, Workspace& workspace) {
@@ -47,11 +80,16 @@ Reader copy_reader(const ImportedModel& model, const Graph& graph) {
       copy.graph.inputs.push_back(std::make_shared<Value>(*input));
     }
     Graph source = graph;
+    for (const ValuePtr& output : graph.outputs) copy.outputs.push_back({output->name, {}});
+    for (size_t i = 0; i < model.outputs.size(); ++i) {
+      if (!feeds_state(model, model.outputs[i])) continue;
+      source.outputs.push_back(model.graph.outputs[i]);
+      copy.outputs.push_back(model.outputs[i]);
+    }
     std::unordered_map<ValuePtr, ValuePtr> constants;
     copy_constants(source, constants);
     copy.graph.outputs = Builder(copy.graph, workspace).splice(source, copy.graph.inputs);
     drop_dead_nodes(copy.graph);
-    for (const ValuePtr& output : graph.outputs) copy.outputs.push_back({output->name, {}});
     return copy;
   };
 }
@@ -61,7 +99,7 @@ void run_sample(Session& session, const Sample& sample, std::span<const Port> in
     session.set_input(name, tensor->dtype(), tensor->dims(), tensor->data());
   }
   for (const Port& input : inputs) {
-    if (sample.contains(input.name)) continue;
+    if (sample.contains(input.name) || !input.fed_by.empty()) continue;
     fail(TENON_ERROR_INVALID_INPUT, "input \"{}\" is missing", input.name);
   }
   session.enqueue();
@@ -126,7 +164,26 @@ Ranges Trials::calibrate(std::vector<Layer> layers, const Settings& settings) co
   for (size_t i = 0; i < histograms.size(); ++i) {
     ranges[graph.outputs[i]] = histograms[i].choose_range(settings);
   }
+  trim_terms_before_relu(model_->graph, placement, ranges);
   return ranges;
+}
+
+Channels Trials::measure_channels(std::span<const Layer> layers) const {
+  std::vector<const Node*> convolutions;
+  for (const Layer& layer : layers) {
+    if (layer.kind == Layer::Kind::convolution && !layer.is_nested)
+      convolutions.push_back(layer.node);
+  }
+  std::vector<ChannelSums> sums(convolutions.size());
+  run(channel_graph(model_->graph, convolutions), "measuring channels", samples_for_channels,
+      [&](Outputs outputs) {
+        for (size_t i = 0; i < sums.size(); ++i) sums[i].add(outputs.subspan(4 * i, 4));
+      });
+  Channels channels;
+  for (size_t i = 0; i < sums.size(); ++i) {
+    if (auto means = sums[i].means()) channels[convolutions[i]->inputs[0]] = std::move(*means);
+  }
+  return channels;
 }
 
 void Trials::measure_layers(std::span<Layer> layers, const Ranges& ranges,
@@ -146,16 +203,19 @@ void Trials::measure_layers(std::span<Layer> layers, const Ranges& ranges,
 }
 
 std::vector<OutputError> Trials::measure_outputs(Graph quantised) const {
-  const auto is_ignored = [](const ValuePtr& value) {
-    return value->dtype() != TENON_FLOAT32 || value->facts.container != Container::tensor;
-  };
   Graph exact = model_->graph;
   std::vector<OutputError> errors;
   for (size_t i = 0; i < exact.outputs.size(); ++i) {
-    if (!is_ignored(exact.outputs[i])) errors.push_back({model_->outputs[i].name, 0.0});
+    const Facts& facts = exact.outputs[i]->facts;
+    if (facts.dtype == TENON_FLOAT32 && facts.container == Container::tensor &&
+        !feeds_state(*model_, model_->outputs[i])) {
+      errors.push_back({model_->outputs[i].name, 0.0});
+    } else {
+      exact.outputs[i] = quantised.outputs[i] = nullptr;
+    }
   }
-  std::erase_if(exact.outputs, is_ignored);
-  std::erase_if(quantised.outputs, is_ignored);
+  std::erase(exact.outputs, nullptr);
+  std::erase(quantised.outputs, nullptr);
 
   std::vector<std::vector<float>> expected;
   run(exact, "running in float", samples_for_outputs, [&](Outputs outputs) {

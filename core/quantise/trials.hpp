@@ -5,6 +5,7 @@
 
 #include "core/import/import.hpp"
 #include "core/options.hpp"
+#include "core/quantise/channels.hpp"
 #include "core/quantise/rewrite.hpp"
 
 namespace tenon::core::quantise {
@@ -26,7 +27,8 @@ class Trials {
 
   /// As if no layer were kept in float, so that the error of each can be told.
   Ranges calibrate(std::vector<Layer> layers, const Settings& settings) const;
-  /// These two use only some of the samples, spread evenly.
+  /// These three use only some of the samples, spread evenly.
+  Channels measure_channels(std::span<const Layer> layers) const;
   void measure_layers(std::span<Layer> layers, const Ranges& ranges,
                       const Settings& settings) const;
   /// Of the float32 outputs.

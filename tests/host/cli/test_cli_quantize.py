@@ -18,6 +18,8 @@ from support.graphs import (
     run_tenon,
 )
 from support.programs import DIGITS, cli, cli_error, cli_json, write
+from support.tflite import compare, floats, options, run_litert
+from support.tflite_programs import accumulate, with_variables
 
 
 def rounded_weight(weight: np.ndarray, axis=0) -> np.ndarray:
@@ -173,6 +175,91 @@ def test_a_network_is_as_close_as_with_onnxruntime(tmp_path, rng):
     assert 1e-4 < relative_error(ours, exact) <= relative_error(theirs, exact)
 
 
+def test_a_static_network_runs_on_the_integer_kernels(tmp_path, rng):
+    subject = residual_network(tmp_path, rng)
+    subject.quantize()
+    steps = [step for step in tenon.Model(subject.target).steps() if step.op != "Raster"]
+    products = [step.kernel for step in steps if step.op in ("Conv", "Linear", "MatMul")]
+    assert products == ["integer-conv", "integer-conv", "integer-linear"]
+    assert {step.dtype for step in steps[:-1]} == {"uint8"}
+    assert "reference" not in {step.backend for step in steps}
+
+
+def float32_part(arrays: dict, *names: str) -> dict:
+    return {name: np.asarray(arrays[name], np.float32) for name in names}
+
+
+def convolutions(folder: Path, nodes, constants, samples, **keywords) -> Subject:
+    constants = float32_part(constants, *constants)
+    model = make_model(nodes, {"x": samples[0]}, constants=constants, **keywords)
+    return Subject(folder, model, samples)
+
+
+@pytest.mark.parametrize("groups", [1, 2])
+def test_a_large_channel_leaves_the_others_their_steps(tmp_path, rng, groups):
+    sizes = np.where(np.arange(32) == 21, 60, 1).reshape(-1, 1, 1, 1)
+    constants = {"w1": random(rng, (32, 4, 1, 1)) * sizes, "b": sizes.ravel()}
+    constants["w2"] = random(rng, (8, 32 // groups, 3, 3))
+    constants["w2"][-8 // groups :, 21 % (32 // groups)] /= 60
+    nodes = [
+        node("Conv", "x w1 b", "c"),
+        node("Relu", "c", "r"),
+        node("MaxPool", "r", "p", kernel_shape=[2, 2]),
+        node("Conv", "p w2", group=groups),
+    ]
+    samples = random(rng, (4, 1, 4, 9, 9))
+    subject = convolutions(tmp_path, nodes, constants, samples)
+    [exact] = run_onnxruntime(subject.model, {"x": samples[0]})
+    subject.quantize("--keep", "w[12]")
+    assert relative_error(subject.run(samples[0]), exact) < 1e-5
+    # Rounding that one value in its own range, and nothing else, would lose far more.
+    first = make_model(nodes[:3], {"x": samples[0]}, constants=float32_part(constants, "w1", "b"))
+    [pooled] = run_onnxruntime(first, {"x": samples[0]})
+    last = make_model(nodes[3:], {"p": pooled}, constants=float32_part(constants, "w2"))
+    [coarse] = run_onnxruntime(last, {"p": rounded_input(pooled, 0, pooled.max())})
+    subject.quantize()
+    assert relative_error(subject.run(samples[0]), exact) < relative_error(coarse, exact) / 3
+
+
+def test_a_channel_that_is_also_an_output_keeps_its_size(tmp_path, rng):
+    constants = {"w1": random(rng, (32, 4, 1, 1)), "w2": random(rng, (8, 32, 1, 1))}
+    constants["w1"][3] *= 60
+    nodes = [node("Conv", "x w1", "c"), node("Relu", "c", "r"), node("Conv", "r w2")]
+    samples = random(rng, (2, 1, 4, 9, 9))
+    subject = convolutions(tmp_path, nodes, constants, samples, outputs=["r", "y"])
+    subject.quantize()
+    exact = run_onnxruntime(subject.model, {"x": samples[0]})[0]
+    assert relative_error(subject.run(samples[0]), exact) < 0.03
+
+
+@pytest.mark.parametrize("groups", [1, 4])
+def test_rounded_weights_leave_the_mean_as_it_was(tmp_path, rng, groups):
+    """The samples are whole numbers up to 255, so only the weights lose anything."""
+    weight = random(rng, (8, 16 // groups, 1, 1))
+    samples = np.float32(rng.integers(0, 16, (3, 1, 16, 6, 6)) + 16 * np.arange(16)[:, None, None])
+    subject = convolutions(tmp_path, [node("Conv", "x w", group=groups)], {"w": weight}, samples)
+    subject.quantize("--calibration", "minmax")
+    losses = [subject.run(x) - run_onnxruntime(subject.model, {"x": x})[0] for x in samples]
+    assert np.std(losses) > 1e-2
+    np.testing.assert_allclose(np.mean(losses, (0, 1, 3, 4)), 0, atol=1e-3)
+
+
+def test_a_term_spends_no_steps_on_what_a_relu_hides(tmp_path, rng):
+    identity = np.eye(4).reshape(4, 4, 1, 1)
+    constants = {"w1": identity, "b": [-500, 0, 0, 0], "w2": identity}
+    nodes = [
+        node("Conv", "x w1 b", "c"),
+        node("Add", "c x", "s"),
+        node("Relu", "s", "r"),
+        node("Conv", "r w2"),
+    ]
+    samples = random(rng, (2, 1, 4, 9, 9))
+    subject = convolutions(tmp_path, nodes, constants, samples)
+    subject.quantize("--calibration", "minmax")
+    [exact] = run_onnxruntime(subject.model, {"x": samples[0]})
+    assert relative_error(subject.run(samples[0]), exact) < 0.02
+
+
 def test_layers_are_kept_by_name_and_by_error(tmp_path, rng):
     subject = residual_network(tmp_path, rng)
 
@@ -213,6 +300,19 @@ def test_branches_get_weights_and_folders_give_several_inputs(tmp_path, rng):
     np.save(subject.data / "named" / "c.npy", inputs["c"])
     assert "reading samples: 2 done" in cli(*subject.call, "--data", subject.data).stderr
     assert relative_error(subject.run(**inputs), x @ rounded_weight(weight)) < 1e-5
+
+
+def test_a_models_own_state_goes_from_sample_to_sample(tmp_path):
+    model = with_variables()
+    total = accumulate(model.main, floats(3))
+    table = options("FullyConnected")
+    model.finish(*model.main.op("FULLY_CONNECTED", total, floats(4, 3).const, None, options=table))
+    [x] = model.main.examples
+    subject = Subject(tmp_path, bytes(model), [x] * 6)
+    [output] = subject.quantize()["outputs"]
+    assert 0 < output["error"] < 0.02
+    expected = run_litert(model, runs=6)
+    compare(tenon.Model(subject.target), [x], expected, 0.02 * np.abs(expected).max())
 
 
 def test_pictures_take_the_image_flags(tmp_path):
@@ -275,6 +375,8 @@ def test_bad_data_and_models_leave_files_alone(tmp_path, rng):
     assert subject.target.read_bytes() == b"old"
 
     dynamic = "quantize", "--mode", "dynamic", "-o"
+    refusal = cli_error(*dynamic, tmp_path / "absent" / "out.tenon", subject.source)
+    assert "cannot be written" in refusal and "rounding weights" not in refusal
     assert "is the float model" in cli_error(*dynamic, subject.source, subject.source, status=2)
     cli(*dynamic, subject.target, subject.source)
     assert "float32 weight" in cli_error(*dynamic, tmp_path / "again.tenon", subject.target)
