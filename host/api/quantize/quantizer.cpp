@@ -86,7 +86,9 @@ tenon_status tenon_quantizer_set_progress(tenon_quantizer* quantizer, tenon_stag
                                           void* user_data) {
   return api::guard([&] {
     job_of(quantizer).progress = [=](const char* stage, size_t done, size_t total) {
-      api::call_back(callback, user_data, stage, done, total);
+      const core::InApplication outside;
+      if (callback == nullptr || callback(user_data, stage, done, total) == 0) return;
+      core::fail(TENON_ERROR_CANCELLED, "a callback stopped the quantiser");
     };
   });
 }

@@ -18,10 +18,11 @@ namespace tenon::cli {
 namespace {
 
 /// A bar on a terminal, and otherwise one line at the end.
-void show_stage(void* /*user_data*/, const char* stage, size_t done, size_t total) {
+int show_stage(void* /*user_data*/, const char* stage, size_t done, size_t total) {
   if (!show_progress(stage, done, total) && done == total) {
     notice(fmt::format("{}: {} done", stage, total));
   }
+  return 0;
 }
 
 void refuse_idle_flags(const Arguments& arguments) {

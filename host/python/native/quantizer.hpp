@@ -4,6 +4,8 @@
 #include <nanobind/nanobind.h>
 #include <tenon/quantize.h>
 
+#include <exception>
+
 #include "buffer.hpp"
 #include "gil.hpp"
 
@@ -31,17 +33,35 @@ class NativeQuantizer {
 
   nb::bytes run(const char* source, const char* target, const tenon_options* options,
                 const nb::callable& on_stage) {
-    const auto forward = [](void* callable, const char* stage, size_t done, size_t total) {
-      call_back([&] { call_python(static_cast<PyObject*>(callable), stage, done, total); });
-    };
-    check(tenon_quantizer_set_progress(handle_.get(), forward, on_stage.ptr()));
+    Follower follower{on_stage, nullptr};
+    check(tenon_quantizer_set_progress(handle_.get(), Follower::tell, &follower));
     const char* json = nullptr;
-    check_unlocked(
+    const tenon_status status = call_unlocked(
         [&] { return tenon_quantizer_run(handle_.get(), source, target, options, &json); });
+    if (follower.raised) std::rethrow_exception(follower.raised);
+    check(status);
     return nb::bytes(json);
   }
 
  private:
+  /// What its callable raises, a KeyboardInterrupt too, stops the run.
+  struct Follower {
+    static int tell(void* self, const char* stage, size_t done, size_t total) {
+      Follower& follower = *static_cast<Follower*>(self);
+      call_back([&] {
+        try {
+          call_python(follower.callable, stage, done, total);
+        } catch (const nb::python_error&) {
+          follower.raised = std::current_exception();
+        }
+      });
+      return follower.raised ? 1 : 0;
+    }
+
+    nb::handle callable;
+    std::exception_ptr raised;
+  };
+
   Handle<tenon_quantizer> handle_{nullptr, tenon_quantizer_destroy};
 };
 

@@ -341,6 +341,17 @@ def test_python_writes_the_same_file(tmp_path, rng):
         tenon.quantize(subject.source, target)
 
 
+def test_an_interrupt_stops_python_and_writes_nothing(tmp_path, rng):
+    subject = product(tmp_path, random(rng, (4, 4)))
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        tenon.quantize(subject.source, subject.target, mode="dynamic", on_stage=interrupt)
+    assert {path.name for path in tmp_path.iterdir()} == {"model.onnx", "data"}
+
+
 def test_zeros_stay_zeros(tmp_path):
     x = np.zeros((2, 8), np.float32)
     subject = product(tmp_path, np.zeros((8, 3), np.float32), [x])
