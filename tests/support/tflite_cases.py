@@ -32,6 +32,7 @@ class Case:
     keywords: dict  # of Subgraph.op
     tolerance: float
     is_fast: bool = False  # whether LiteRT's usual kernels give the expected values
+    may_open: bool = True  # whether they are the same if the shapes are not fixed
 
 
 CASES: list[Case] = []
@@ -159,6 +160,13 @@ def layer_cases() -> None:
         for size in ([12, 16], [4, 5]):
             case("RESIZE_BILINEAR", IMAGE, size, kind="ResizeBilinear", **mode)
             case("RESIZE_NEAREST_NEIGHBOR", IMAGE, size, kind="ResizeNearestNeighbor", **mode)
+    for before, after, mode in (  # where LiteRT's float32 ratio falls short of a whole pixel
+        ((2, 32), [82, 17], {}),
+        ((32, 16), [55, 58], {"halfPixelCenters": True}),
+    ):
+        image = floats(1, *before, 2)
+        case("RESIZE_NEAREST_NEIGHBOR", image, after, kind="ResizeNearestNeighbor", **mode)
+        CASES[-1].may_open = False
     case("RESIZE_BILINEAR", uint8(1, 3, 3, 2), [7, 8], kind="ResizeBilinear", tolerance=1)
     case("RESIZE_BILINEAR", IMAGE, given([9, 9], np.int32), kind="ResizeBilinear")
     norm = {"radius": 1, "bias": 2.0, "alpha": 0.3, "beta": 0.6}
@@ -228,6 +236,8 @@ def movement_cases() -> None:
     case("SLICE", WHOLE, given([1, 0, 2], np.int32), given([1, -1, 2], np.int32))
     strided = {"kind": "StridedSlice"}
     case("STRIDED_SLICE", IMAGE, [0, -2, 1], [2, 0, 9], [1, -2, 2], **strided)
+    case("STRIDED_SLICE", WHOLE, [-1, -4], [-9, -9], [-1, -1], **strided)
+    case("STRIDED_SLICE", WHOLE, [-1, -3], [-9, -9], [-1, -1], **strided)
     masks = {"beginMask": 2, "endMask": 6, "shrinkAxisMask": 8, **strided}
     case("STRIDED_SLICE", IMAGE, [1, 3, 4, -1], [2, 0, 0, 0], [1, -1, 1, 1], **masks)
     case("STRIDED_SLICE", IMAGE, given([1, 3, 4, 2], np.int32), [2, 0, 0, 3], [1] * 4, **masks)

@@ -1,5 +1,6 @@
 // Convolutions, pools and resizing, which work with the channels second.
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "core/import/tflite/ops/converters.hpp"
@@ -146,6 +147,46 @@ Operands resize(const Call& call, const Options& options, const char* mode,
   return {{call.op("Resize", operands, attributes), order}};
 }
 
+/// The source of each index of an axis, with the coordinates computed in `Real`.
+template <class Real>
+Dims nearest_sources(const schema::Nearest& options, int64_t from, int64_t to) {
+  const int64_t ends = options.aligns_corners() && to > 1 ? 1 : 0;
+  const auto before = static_cast<Real>(from - ends);
+  const auto after = static_cast<Real>(to - ends);
+  Dims sources;
+  for (int64_t i = 0; i < to; ++i) {
+    const Real centre = static_cast<Real>(i) + (options.is_half_pixel() ? Real{0.5} : Real{0});
+    // In double, dividing last keeps a whole number whole.
+    const Real place =
+        std::is_same_v<Real, float> ? centre * (before / after) : centre * before / after;
+    const Real source = options.aligns_corners() ? std::round(place) : std::floor(place);
+    sources.push_back(std::min(static_cast<int64_t>(source), from - 1));
+  }
+  return sources;
+}
+
+/// LiteRT's float32 ratio can put a coordinate that is exactly between two pixels on the other
+/// side. For the few fixed sizes where it does, its pixels are gathered.
+Operands resize_to_nearest(const Call& call) {
+  constexpr int64_t longest = 1 << 14;
+  const schema::Nearest& options = or_defaults(call.entry().options_as_nearest());
+  Operands usual = resize(call, options, "nearest", "tf_half_pixel_for_nn");
+  const Order order = call.image_order(0);
+  Term x = call.stored(0, order);
+  std::array<Dims, 2> sources;
+  bool is_exact = true;
+  for (const size_t i : {0, 1}) {
+    const int64_t from = known_dim(x, static_cast<int64_t>(i) + 2).value_or(0);
+    const int64_t to = known_dim(usual[0].value, static_cast<int64_t>(i) + 2).value_or(0);
+    if (from < 1 || to < 1 || std::max(from, to) > longest) return usual;
+    sources.at(i) = nearest_sources<float>(options, from, to);
+    is_exact = is_exact && sources.at(i) == nearest_sources<double>(options, from, to);
+  }
+  if (is_exact) return usual;
+  x = call.gather(x, 3, Builder::integers(sources[1]));
+  return {{call.gather(x, 2, Builder::integers(sources[0])), order}};
+}
+
 Operands normalise_locally(const Call& call) {
   const schema::LocalNorm& options = or_defaults(call.entry().options_as_local_norm());
   const Order order = call.image_order(0);
@@ -250,10 +291,7 @@ void add_image_layers(Converters& table) {
   table["RESIZE_BILINEAR"] = [](const Call& call) {
     return resize(call, or_defaults(call.entry().options_as_bilinear()), "linear", "half_pixel");
   };
-  table["RESIZE_NEAREST_NEIGHBOR"] = [](const Call& call) {
-    return resize(call, or_defaults(call.entry().options_as_nearest()), "nearest",
-                  "tf_half_pixel_for_nn");
-  };
+  table["RESIZE_NEAREST_NEIGHBOR"] = resize_to_nearest;
   table["LOCAL_RESPONSE_NORMALIZATION"] = normalise_locally;
   table["DEPTH_TO_SPACE"] = [](const Call& call) {
     return move_blocks(call, "DepthToSpace", call.entry().options_as_depth_block());

@@ -81,6 +81,10 @@ class StridedSlice {
     Term end = options_->is_end_relative() ? start + ends_[i] : ends_[i];
     if (is_set(options_->from_start(), i)) start = is_forward ? 0 : INT64_MAX;
     if (is_set(options_->to_end(), i)) end = is_forward ? INT64_MAX : INT64_MIN;
+    // Going back from before the first element gives nothing, where Slice would give that element.
+    if (!is_forward && start.number().value_or(-1) < 0) {
+      end = select(start + call_->dim(value_, position) < 0, INT64_MAX, end);
+    }
     value_ = call_->slice(value_, position, start, end, steps_[i]);
   }
 
