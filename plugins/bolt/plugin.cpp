@@ -16,6 +16,7 @@ TENON_PLUGIN("bolt", TENON_VERSION, plugin) {
   bolt::add_resize_kernel(backend);
   bolt::add_shuffle_kernel(backend);
   bolt::add_integer_conv_kernels(backend);
+  bolt::add_integer_residual_kernels(backend);
   bolt::add_resampling_kernels(backend);
   bolt::add_integer_pointwise_kernels(backend);
   backend.add_kernel<common::ElementwiseKernel>("Elementwise", TENON_FLOAT32,

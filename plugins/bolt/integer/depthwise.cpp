@@ -8,8 +8,8 @@
 namespace tenon::bolt {
 namespace {
 
-/// The bytes of floats in a band that stays in the first-level cache.
-constexpr int64_t cached_band = 24 << 10;
+/// The bytes of floats in a band. Smaller ones stage more rows twice, and gain nothing by it.
+constexpr int64_t band_bytes = 64 << 10;
 
 /// Of one output element on one core.
 double depthwise_nanoseconds(const integer::Filter& filter) {
@@ -29,11 +29,11 @@ void pack_depthwise(const sdk::Node& node, const integer::Filter& filter, float*
   }
 }
 
-/// As many output rows as the cache holds the input of, unless bands would then overlap much.
+/// As many output rows as a band holds the input of, unless bands would then overlap much.
 int64_t band_rows(const integer::Images& images) {
   const int64_t row_size = images.padded_width() * lanes() * int64_t{sizeof(float)};
   const int64_t overlap = std::max<int64_t>(images.rows.span() - images.rows.stride, 0);
-  return std::max(cached_band / row_size - overlap, 4 * overlap) / images.rows.stride;
+  return std::max(band_bytes / row_size - overlap, 8 * overlap) / images.rows.stride;
 }
 
 }  // namespace
@@ -53,8 +53,7 @@ IntegerDepthwise::IntegerDepthwise(const sdk::Node& node, const sdk::Environment
     : filter_(node),
       weights_({node, environment}, "centred",
                sdk::round_up(filter_.groups, lanes()) * filter_.taps,
-               [&](float* target) { pack_depthwise(node, filter_, target); }),
-      scaling_(node) {}
+               [&](float* target) { pack_depthwise(node, filter_, target); }) {}
 
 IntegerDepthwise::Plan IntegerDepthwise::plan(const integer::Images& images,
                                               sdk::ResizeContext& context) const {
@@ -66,21 +65,19 @@ IntegerDepthwise::Plan IntegerDepthwise::plan(const integer::Images& images,
                    {.element = width * depthwise_nanoseconds(filter_),
                     .column = width * common::arithmetic_nanoseconds(12)});
   const int64_t rows = grid.rows.longest();
-  const int64_t band_floats = images.band_size(rows, lanes());
+  const int64_t band_floats = images.band_size(rows, lanes()) + depthwise_pixels * lanes();
   Plan plan{images, grid, images.window_starts(rows, lanes()), images.tap_offsets(lanes()),
             sdk::round_up(band_floats, 16)};
-  plan.starts.resize(plan.starts.size() + depthwise_pixels);
   const size_t workers = grid.threaded ? context.thread_count() : 1;
   plan.scratch =
       context.reserve_scratch(static_cast<size_t>(plan.band_floats) * sizeof(float) * workers);
-  plan.epilogue = scaling_.epilogue(context);
   return plan;
 }
 
 void IntegerDepthwise::run(sdk::RunContext& context, const Plan& plan,
-                           const integer::Source& source) const {
+                           const integer::Source& source,
+                           const integer::Destination& destination) const {
   const integer::Images& images = plan.images;
-  const integer::Destination destination = scaling_.destination(context, source);
   const int64_t image_size = images.rows.input * images.columns.input * filter_.groups;
   plan.grid.run(context, [&](const common::gemm::Task& task, int64_t worker) {
     const integer::Block block{
@@ -94,7 +91,7 @@ void IntegerDepthwise::run(sdk::RunContext& context, const Plan& plan,
                    .weights = weights_.data(),
                    .floats = context.scratch<float>(plan.scratch) + worker * plan.band_floats},
                   block, destination);
-    integer::finish_block(plan.epilogue, context, destination, block);
+    integer::finish_block(context, destination, block);
   });
 }
 

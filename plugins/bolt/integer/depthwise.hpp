@@ -7,6 +7,7 @@
 #include "common/gemm/grid.hpp"
 #include "common/integer/filter.hpp"
 #include "common/integer/images.hpp"
+#include "common/integer/scaling.hpp"
 #include "common/weight_buffer.hpp"
 
 namespace tenon::bolt {
@@ -23,7 +24,6 @@ class IntegerDepthwise {
     std::vector<int32_t> taps;
     int64_t band_floats = 0;
     size_t scratch = 0;
-    common::Epilogue epilogue;
   };
 
   static bool suits(const integer::Filter& filter);
@@ -31,16 +31,14 @@ class IntegerDepthwise {
 
   IntegerDepthwise(const sdk::Node& node, const sdk::Environment& environment);
 
-  const integer::Scaling& scaling() const { return scaling_; }
-
   Plan plan(const integer::Images& images, sdk::ResizeContext& context) const;
-  void run(sdk::RunContext& context, const Plan& plan, const integer::Source& source) const;
+  void run(sdk::RunContext& context, const Plan& plan, const integer::Source& source,
+           const integer::Destination& destination) const;
 
  private:
   integer::Filter filter_;
   /// [vector][tap][lane], less their zero points.
   common::WeightBuffer<float> weights_;
-  integer::Scaling scaling_;
 };
 
 }  // namespace tenon::bolt

@@ -44,53 +44,70 @@ HWY_INLINE void stage(const DepthwiseBand& band, int64_t channel, int64_t count,
   }
 }
 
-/// Calls `write(sums, pixel)` for each pixel of a staged band.
-template <class Write>
-HWY_INLINE void convolve(const DepthwiseBand& band, const float* weights, int64_t pixels,
-                         const Write& write) {
+/// Keeps the compiler from taking an address apart, which costs x86 an operation at each use.
+HWY_INLINE const float* in_register(const float* address) {
+  asm("" : "+r"(address));
+  return address;
+}
+
+/// Replaces the start of a staged band with the sums of its pixels: no window starts before its
+/// own sum. Taps come in runs that lie side by side.
+template <int64_t run>
+HWY_NOINLINE void convolve(const DepthwiseBand& band, const float* weights, int64_t pixels) {
   const std::span<const int32_t> taps = band.taps;
   const int32_t* starts = band.starts;
-  const float* floats = band.floats;
+  float* floats = band.floats;
   Floats initial = hn::Zero(df);
-  for (int64_t tap = 0; tap < std::ssize(taps); ++tap)
+  for (int64_t tap = 0; tap < std::ssize(taps); ++tap) {
     initial -= hn::Load(df, weights + tap * lanes);
+  }
   initial *= hn::Set(df, static_cast<float>(band.image.coding.zero_point));
-  for (int64_t pixel = 0; pixel < pixels; pixel += depthwise_pixels) {
+  int32_t last_starts[depthwise_pixels];
+  for (int64_t pixel = 0; pixel < pixels; pixel += depthwise_pixels, starts += depthwise_pixels) {
+    if (pixels - pixel < depthwise_pixels) {
+      for (int64_t i = 0; i < depthwise_pixels; ++i) {
+        last_starts[i] = starts[std::min(i, pixels - pixel - 1)];
+      }
+      starts = last_starts;
+    }
     const float* windows[depthwise_pixels];
     Floats sums[depthwise_pixels];
     TENON_UNROLL
     for (int64_t i = 0; i < depthwise_pixels; ++i) {
-      windows[i] = floats + starts[pixel + i];
+      windows[i] = in_register(floats + starts[i]);
       sums[i] = initial;
     }
-    const float* next = weights;
-    for (const int32_t tap : taps) {
-      const Floats weight = hn::Load(df, next);
-      next += lanes;
+    for (int64_t tap = 0; tap < std::ssize(taps); tap += run) {
+      Floats factors[run];
+      TENON_UNROLL
+      for (int64_t t = 0; t < run; ++t) factors[t] = hn::Load(df, weights + (tap + t) * lanes);
       TENON_UNROLL
       for (int64_t i = 0; i < depthwise_pixels; ++i) {
-        sums[i] = hn::MulAdd(hn::Load(df, windows[i] + tap), weight, sums[i]);
+        const float* inputs = in_register(windows[i] + taps[static_cast<size_t>(tap)]);
+        TENON_UNROLL
+        for (int64_t t = 0; t < run; ++t) {
+          sums[i] = hn::MulAdd(hn::Load(df, inputs + t * lanes), factors[t], sums[i]);
+        }
       }
     }
     TENON_UNROLL
     for (int64_t i = 0; i < depthwise_pixels; ++i) {
-      if (pixel + i < pixels) write(sums[i], pixel + i);
+      hn::Store(hn::BitCast(df, nearest(sums[i])), df, floats + (pixel + i) * lanes);
     }
   }
 }
 
 HWY_FLATTEN void convolve_channels(const DepthwiseBand& band, Block block,
                                    const Destination& destination) {
-  const int64_t channels = destination.row_length;
+  const sdk::WindowAxis& columns = band.images.columns;
+  const int64_t run = columns.dilation == 1 ? columns.kernel : 1;
+  const auto convolve_runs = run == 3 ? convolve<3> : run == 5 ? convolve<5> : convolve<1>;
   for_vectors(df, block.columns, [&](int64_t i, int64_t count) HWY_ATTR {
     const int64_t channel = block.column + i;
-    stage(band, channel, count, channels);
-    with_writer(destination, [&](const auto& write) HWY_ATTR {
-      convolve(band, band.weights + channel * std::ssize(band.taps), block.rows,
-               [&](Floats sums, int64_t pixel) HWY_ATTR {
-                 write(sums, channel, (block.row + pixel) * channels + channel, count);
-               });
-    });
+    stage(band, channel, count, destination.row_length);
+    convolve_runs(band, band.weights + channel * std::ssize(band.taps), block.rows);
+    write_sums({reinterpret_cast<const int32_t*>(band.floats), lanes},
+               {block.row, block.rows, channel, count}, destination);
   });
 }
 

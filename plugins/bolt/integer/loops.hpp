@@ -5,8 +5,8 @@
 
 #include "bolt/simd/blend.hpp"
 #include "common/gemm/grid.hpp"
-#include "common/integer/filter.hpp"
 #include "common/integer/images.hpp"
+#include "common/integer/scaling.hpp"
 
 namespace tenon::bolt {
 
@@ -17,11 +17,11 @@ struct DepthwiseBand {
   const common::integer::Images& images;
   common::integer::Source image;
   common::gemm::Range rows;  ///< of the output
-  /// In `floats`. There are `depthwise_pixels` more starts than pixels.
+  /// In `floats`.
   const int32_t* starts;
   std::span<const int32_t> taps;
   const float* weights;
-  /// Room for the padded input rows of one vector of channels.
+  /// Room for the padded input rows of one vector of channels, and `depthwise_pixels` more.
   float* floats;
 };
 

@@ -31,6 +31,7 @@ void add_integer_pointwise_kernels(sdk::Backend& backend) {
   constexpr tenon_format format = TENON_FORMAT_CHANNELS_LAST;
   common::integer::add_arithmetic(backend, format);
   common::integer::add_lookup(backend, format);
+  common::integer::add_quantise(backend, format);
   common::integer::add_dynamic_quantise(backend, format);
   common::integer::add_for_bytes<IntegerElementwise>(backend, "Elementwise", format);
   backend.add_kernel<IntegerElementwise>("Elementwise", TENON_FLOAT32, format);

@@ -3,23 +3,13 @@
 
 #include <algorithm>
 
-#include "common/integer/tile.hpp"
+#include "common/expression/program.hpp"
 
 namespace tenon::common::integer {
 namespace {
 
-constexpr size_t weight_input = 1;
-constexpr size_t bias_input = 2;
-/// Those of ConvInteger and MatMulInteger.
-constexpr size_t input_zero_input = 2;
-constexpr size_t weight_zero_input = 3;
-
 /// No sum of this many products of two differences between bytes overflows.
 constexpr int64_t most_depth = INT32_MAX / (UINT8_MAX * UINT8_MAX);
-
-bool gives_sums(const sdk::Node& node) {
-  return node.op().ends_with("Integer");
-}
 
 bool is_convolution(const sdk::Node& node) {
   return node.op().starts_with("Conv");
@@ -66,19 +56,6 @@ std::string_view quantisation_refusal(const sdk::Node& node, const Filter& filte
   return "";
 }
 
-std::string_view product_refusal(const sdk::Node& node) {
-  const sdk::Operand weight = node.input(weight_input);
-  if (!weight.is_constant() || !is_byte(weight.dtype())) return "the weight is no 8-bit constant";
-  if (!is_convolution(node)) {
-    if (weight.rank() != 2) return "the weight is no matrix";
-  } else if (weight.rank() > 4 || weight.rank() != node.input(0).rank()) {
-    return "needs one or two spatial axes";
-  }
-  if (sdk::product(weight.dims()) == 0) return "the weight is empty";
-  const Filter filter(node);
-  return gives_sums(node) ? zero_point_refusal(node, filter) : quantisation_refusal(node, filter);
-}
-
 }  // namespace
 
 Filter::Filter(const sdk::Node& node) {
@@ -114,6 +91,23 @@ bool rounds_input(const sdk::Node& node) {
   return node.attribute<std::string>("rounding", "") == "tensor";
 }
 
+bool gives_sums(const sdk::Node& node) {
+  return node.op().ends_with("Integer");
+}
+
+std::string_view product_refusal(const sdk::Node& node) {
+  const sdk::Operand weight = node.input(weight_input);
+  if (!weight.is_constant() || !is_byte(weight.dtype())) return "the weight is no 8-bit constant";
+  if (!is_convolution(node)) {
+    if (weight.rank() != 2) return "the weight is no matrix";
+  } else if (weight.rank() > 4 || weight.rank() != node.input(0).rank()) {
+    return "needs one or two spatial axes";
+  }
+  if (sdk::product(weight.dims()) == 0) return "the weight is empty";
+  const Filter filter(node);
+  return gives_sums(node) ? zero_point_refusal(node, filter) : quantisation_refusal(node, filter);
+}
+
 bool accept_product(const sdk::Node& node, sdk::Offer& offer) {
   if (const std::string_view why = product_refusal(node); !why.empty()) {
     offer.decline(why);
@@ -124,49 +118,6 @@ bool accept_product(const sdk::Node& node, sdk::Offer& offer) {
     if (node.input(i).rank() == node.output(0).rank()) offer.set_input_format(i, offer.format());
   }
   return true;
-}
-
-Scaling::Scaling(const sdk::Node& node)
-    : input_(node.input(0)),
-      reads_zero_point_(gives_sums(node) && node.has_input(input_zero_input)),
-      columns_(Filter(node).columns()) {
-  if (gives_sums(node)) return;
-  if (const std::optional<Coding> coding = result_coding(node)) {
-    output_ = *coding;
-  } else {
-    epilogue_.assign(node.expression().begin(), node.expression().end());
-  }
-  // For floats, the input's scale joins in each run, since it may be known only then.
-  const double factor = is_coded(node.output(0)) ? double{input_.scale} / output_.scale : 1;
-  const tenon_quantisation& weights = *node.input(weight_input).quantisation();
-  const float* bias =
-      node.has_input(bias_input) ? node.constant<float>(bias_input).data() : nullptr;
-  scales_.resize(static_cast<size_t>(columns_ + sums_stride));
-  biases_.resize(scales_.size());
-  for (size_t i = 0; i < static_cast<size_t>(columns_); ++i) {
-    scales_[i] = static_cast<float>(weights.scales[i % weights.count] * factor);
-    if (bias != nullptr) biases_[i] = bias[i] / output_.scale;
-  }
-}
-
-Source Scaling::source(const sdk::Operands& operands) const {
-  Source source{bytes_of(operands.input(0)), input_};
-  if (reads_zero_point_) source.coding.zero_point ^= *bytes_of(operands.input(input_zero_input));
-  return source;
-}
-
-Destination Scaling::destination(const sdk::Operands& operands, const Source& source) const {
-  const sdk::Tensor output = operands.output(0);
-  return {output.bytes(), output.dtype(),      columns_, scales_.data(),
-          biases_.data(), source.coding.scale, output_};
-}
-
-void finish_block(const Epilogue& epilogue, const sdk::Operands& operands,
-                  const Destination& destination, const Block& block) {
-  if (epilogue.empty()) return;
-  const int64_t begin = block.row * destination.row_length + block.column;
-  epilogue.apply(operands, static_cast<float*>(destination.elements) + begin,
-                 {begin, block.columns, block.rows, destination.row_length});
 }
 
 }  // namespace tenon::common::integer

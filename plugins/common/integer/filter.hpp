@@ -1,15 +1,20 @@
 // The operands of the four integer products: Conv, Linear, ConvInteger and MatMulInteger.
 #pragma once
 
-#include <tenon/sdk/context.hpp>
+#include <tenon/sdk/node.hpp>
 
-#include <string>
+#include <string_view>
 #include <vector>
 
-#include "common/expression/epilogue.hpp"
-#include "common/integer/runs.hpp"
+#include "common/integer/coding.hpp"
 
 namespace tenon::common::integer {
+
+inline constexpr size_t weight_input = 1;
+inline constexpr size_t bias_input = 2;
+/// Those of ConvInteger and MatMulInteger.
+inline constexpr size_t input_zero_input = 2;
+inline constexpr size_t weight_zero_input = 3;
 
 /// The shape of a product's weights, input 1.
 struct Filter {
@@ -34,40 +39,14 @@ struct Filter {
 /// Whether the node is a Linear that rounds its float input as DynamicQuantizeLinear does.
 bool rounds_input(const sdk::Node& node);
 
-/// Declines the node, and returns false, unless it is a product that the integer kernels compute.
-/// Else states all terms but the cost.
+/// Whether it is ConvInteger or MatMulInteger.
+bool gives_sums(const sdk::Node& node);
+
+/// Why the integer kernels cannot compute a product; empty if they can.
+std::string_view product_refusal(const sdk::Node& node);
+
+/// Declines the node, and returns false, if there is such a reason. Else states all terms but the
+/// cost.
 bool accept_product(const sdk::Node& node, sdk::Offer& offer);
-
-/// The bytes that a product reads.
-struct Source {
-  const uint8_t* bytes;
-  Coding coding;
-};
-
-/// All but the weights: what a product's input stands for, and what becomes of its sums.
-class Scaling {
- public:
-  explicit Scaling(const sdk::Node& node);
-
-  /// Input 0, unless that must be rounded first.
-  Source source(const sdk::Operands& operands) const;
-  /// Output 0.
-  Destination destination(const sdk::Operands& operands, const Source& source) const;
-  /// What is left to do to a block of the destination.
-  Epilogue epilogue(const sdk::Operands& operands) const { return {epilogue_, operands}; }
-
- private:
-  Coding input_;
-  Coding output_;
-  bool reads_zero_point_;
-  int64_t columns_;
-  std::vector<float> scales_;
-  std::vector<float> biases_;
-  Instructions epilogue_;
-};
-
-/// Applies an epilogue to a block that has been written.
-void finish_block(const Epilogue& epilogue, const sdk::Operands& operands,
-                  const Destination& destination, const Block& block);
 
 }  // namespace tenon::common::integer

@@ -9,6 +9,8 @@ namespace tenon::common::integer {
 void add_arithmetic(sdk::Backend& backend, tenon_format format);
 /// Elementwise from one byte to another.
 void add_lookup(sdk::Backend& backend, tenon_format format);
+/// The Elementwise that QuantizeLinear becomes. In channels-last format it reads plain pictures.
+void add_quantise(sdk::Backend& backend, tenon_format format);
 void add_dynamic_quantise(sdk::Backend& backend, tenon_format format);
 
 template <class Kernel>

@@ -2,6 +2,7 @@
 #include "common/integer/panels.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "common/integer/tile.hpp"
@@ -85,26 +86,30 @@ class Packing {
   /// Fills `centred_` with a vector of columns.
   void gather(int64_t first_column, int64_t columns) {
     centred_.assign(static_cast<size_t>(steps_ * lanes_ * step_length()), 0);
-    for (int64_t lane = 0; lane < columns; ++lane) {
-      const uint8_t* column = source_ + (first_column + lane) * filter_.column_stride;
-      const int32_t zero_point = zero_points_[static_cast<size_t>(first_column + lane)];
-      int16_t* target = centred_.data() + lane * step_length();
-      int64_t sum = 0;
-      for (const Move& move : moves_) {
-        const int32_t weight = (column[move.source] ^ flip_) - zero_point;
-        target[move.target] = static_cast<int16_t>(weight);
-        sum += weight;
+    const uint8_t* first = source_ + first_column * filter_.column_stride;
+    const int32_t* zero_points = zero_points_.data() + first_column;
+    const int64_t stride = filter_.column_stride;
+    const int64_t length = step_length();
+    const uint8_t flip = flip_;
+    // Unsigned, since the sums of MatMulInteger may wrap round.
+    std::array<uint32_t, widest_panel> sums{};
+    for (const Move& move : moves_) {
+      const uint8_t* source = first + move.source;
+      int16_t* target = centred_.data() + move.target;
+      for (int64_t lane = 0; lane < columns; ++lane) {
+        const int32_t weight = (source[lane * stride] ^ flip) - zero_points[lane];
+        target[lane * length] = static_cast<int16_t>(weight);
+        sums[static_cast<size_t>(lane)] += static_cast<uint32_t>(weight);
       }
-      sums_.push_back(static_cast<int32_t>(sum));
     }
-    sums_.resize(sums_.size() + static_cast<size_t>(lanes_ - columns));
+    sums_.insert(sums_.end(), sums.begin(), sums.begin() + lanes_);
   }
 
   void place(int32_t* target, int64_t step_stride) {
     const int64_t count = lanes_ * step_length();
     for (int64_t step = 0; step < steps_; ++step, target += step_stride) {
       int16_t* weights = centred_.data() + step * count;
-      if (dot_ == Dot::words) {
+      if (element_size(dot_) == 2) {
         std::memcpy(target, weights, static_cast<size_t>(lanes_ * step_size));
         continue;
       }

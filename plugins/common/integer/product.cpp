@@ -6,16 +6,14 @@
 
 #include "common/cost.hpp"
 #include "common/gemm/gemm.hpp"
-#include "common/integer/tile.hpp"
 
 namespace tenon::common::integer {
 namespace {
 
-/// The pixels in a band: few where the weights stay in cache from one band to the next, so that the
-/// band does too, and else enough to pay for fetching them.
-constexpr int64_t small_band = 4 * strip_rows;
-constexpr int64_t large_band = 16 * strip_rows;
-constexpr int64_t few_weights = 128 << 10;
+/// The rows whose sums wait in the first-level cache to be written: whole tiles on every target.
+constexpr int64_t strip_rows = 30;
+/// The pixels in a band: enough to pay for fetching the weights.
+constexpr int64_t band_pixels = 16 * strip_rows;
 /// An epilogue waits for this many columns, since each of its rows has a cost.
 constexpr int64_t epilogue_columns = 384;
 
@@ -28,9 +26,9 @@ Runs runs_of(const sdk::Node& node, const Filter& filter) {
 
 /// Of one sum on one core.
 double sum_nanoseconds(int64_t depth) {
-  const double speedup = best_dot() == Dot::vnni ? 3.2 : 1.15;
-  constexpr double writing_flops = 20;
-  return arithmetic_nanoseconds(2 * static_cast<double>(depth) / speedup + writing_flops);
+  constexpr double writing_flops = 16;
+  return static_cast<double>(depth) * term_nanoseconds(best_dot()) +
+         arithmetic_nanoseconds(writing_flops);
 }
 
 /// Writes elements one after the other, in the width that a dot product reads.
@@ -69,13 +67,23 @@ class Stager {
   Coding coding_;
 };
 
+/// What the writing of a block reads, or else what it overwrites.
+Rows first_touched(const Destination& to, const Block& block) {
+  const auto size = static_cast<int64_t>(sdk::byte_size(to.dtype));
+  const auto* elements = to.residual != nullptr ? to.residual : to.elements;
+  return {elements + (block.row * to.row_length + block.column) * size, to.row_length * size,
+          block.columns * size};
+}
+
 }  // namespace
 
 struct Product::Band {
   const uint8_t* input;
   int32_t zero_point;
   const Destination& destination;
-  int64_t end_vector;
+  int64_t strip_rows;
+  int64_t end_column;
+  int64_t ahead_step;
 };
 
 double Product::cost(const sdk::Node& node, size_t threads) {
@@ -84,18 +92,14 @@ double Product::cost(const sdk::Node& node, size_t threads) {
 }
 
 Product::Product(const sdk::Node& node, const sdk::Environment& environment)
-    : filter_(node),
-      runs_(runs_of(node, filter_)),
-      panels_(filter_, runs_, {node, environment}),
-      scaling_(node) {}
+    : filter_(node), runs_(runs_of(node, filter_)), panels_(filter_, runs_, {node, environment}) {}
 
 gemm::Grid Product::divide(const Images& images, size_t threads) const {
   const int64_t width = images.columns.output;
   gemm::Grid grid{.batch = images.count * filter_.groups,
                   .rows = {images.rows.output, width == 1 ? tile_rows(vector_target()) : 1},
-                  .columns = {filter_.outputs, tile_vectors(vector_target()) * vector_lanes()}};
-  const bool is_small = filter_.outputs * filter_.depth() <= few_weights;
-  grid.rows.limit((is_small ? small_band : large_band) / width);
+                  .columns = {filter_.outputs, panel_width()}};
+  grid.rows.limit(band_pixels / width);
   const int64_t cached_rows = gemm::cached_floats() * int64_t{sizeof(float)} / pixel_size() /
                               std::max<int64_t>(images.padded_width(), 1);
   grid.rows.limit(cached_rows / images.rows.stride);
@@ -111,9 +115,7 @@ Product::Plan Product::plan(Images images, sdk::ResizeContext& context) const {
   if (images.is_pointwise()) {
     images = Images::of_matrix(images.count * images.rows.input * images.columns.input);
   }
-  Plan plan{.images = images,
-            .grid = divide(images, context.thread_count()),
-            .epilogue = scaling_.epilogue(context)};
+  Plan plan{.images = images, .grid = divide(images, context.thread_count())};
   const int64_t band_size = images.band_size(plan.grid.rows.longest(), pixel_size());
   plan.starts = images.window_starts(plan.grid.rows.longest(), pixel_size());
   const std::vector<int32_t> taps = images.tap_offsets(pixel_size());
@@ -128,7 +130,7 @@ Product::Plan Product::plan(Images images, sdk::ResizeContext& context) const {
     plan.spill_offsets.push_back(plan.offsets[static_cast<size_t>(step)]);
   }
   // The last step of a run may read past it, where the weights are zero.
-  if (dot == Dot::words || context.input(0).dtype() == TENON_INT8 || filter_.groups != 1 ||
+  if (element_size(dot) != 1 || context.input(0).dtype() == TENON_INT8 || filter_.groups != 1 ||
       images.reads_padding() || runs_.length % step_size != 0) {
     plan.staged_size = sdk::round_up(band_size + step_size, 64);
     const size_t workers = plan.grid.threaded ? context.thread_count() : 1;
@@ -163,20 +165,36 @@ void Product::stage(const Images& images, const gemm::Task& task, const Source& 
   stager.pad((end - last) * padded_width * channels);
 }
 
+void Product::add_spills(const Plan& plan, const Strip& strip, int64_t vector,
+                         int64_t vectors) const {
+  if (panels_.first_spill(vector) == panels_.first_spill(vector + vectors)) return;
+  const Multiply multiply = find_multiply(panels_.dot(), 1);
+  Strip spills{.input = strip.input,
+               .starts = strip.starts,
+               .rows = strip.rows,
+               .initial_stride = plan.grid.columns.unit,
+               .ahead = strip.ahead};
+  for (int64_t v = 0; v < vectors; ++v) {
+    const int64_t first = panels_.first_spill(vector + v);
+    spills.steps = panels_.first_spill(vector + v + 1) - first;
+    spills.offsets = plan.spill_offsets.data() + first;
+    spills.weights = panels_.spilt_weights(first);
+    spills.sums = strip.sums + v * lanes_;
+    spills.initial = spills.sums;
+    if (spills.steps != 0) multiply(spills);
+  }
+}
+
 void Product::run_panel(const Plan& plan, const Band& band, int64_t vector,
                         const Block& block) const {
-  const int64_t lanes = vector_lanes();
-  const int64_t vectors = sdk::ceil_div(block.columns, lanes);
+  const int64_t vectors = sdk::ceil_div(block.columns, lanes_);
   // The sum of (input - zero point) * weight starts from -zero point * the sum of the weights.
-  alignas(64) int32_t initial[sums_stride];
-  for (int64_t i = 0; i < vectors * lanes; ++i) {
-    initial[i] = static_cast<int32_t>(int64_t{panels_.sums(vector)[i]} * -band.zero_point);
-  }
-  // The tiles share the fetching of the next panel; a ragged end may take two tiles more.
-  const int64_t next_size =
-      std::min(vectors, band.end_vector - vector - vectors) * lanes * step_size;
-  const int64_t tiles = sdk::ceil_div(block.rows, tile_rows(vector_target())) + 2;
-  alignas(64) int32_t sums[strip_rows * sums_stride];
+  alignas(64) int32_t initial[widest_panel];
+  std::transform(panels_.sums(vector), panels_.sums(vector + vectors), initial, [&](int32_t sum) {
+    return static_cast<int32_t>(static_cast<uint32_t>(sum) * -band.zero_point);
+  });
+  alignas(64) int32_t sums[strip_rows * widest_panel];
+  const bool is_last = block.column + block.columns == band.end_column;
   Strip strip{.input = band.input,
               .offsets = plan.offsets.data(),
               .steps = panels_.steps(),
@@ -184,39 +202,32 @@ void Product::run_panel(const Plan& plan, const Band& band, int64_t vector,
               .initial = initial,
               .sums = sums,
               .ahead = reinterpret_cast<const char*>(panels_.weights(vector + vectors)),
-              .ahead_step = next_size / tiles};
+              .ahead_step = is_last ? 0 : band.ahead_step};
   const Multiply multiply = find_multiply(panels_.dot(), vectors);
-  const Multiply multiply_one = find_multiply(panels_.dot(), 1);
-  for (int64_t row = 0; row < block.rows; row += strip_rows) {
+  for (int64_t row = 0; row < block.rows; row += band.strip_rows) {
     strip.starts = plan.starts.data() + row;
-    strip.rows = std::min(strip_rows, block.rows - row);
+    strip.rows = std::min(band.strip_rows, block.rows - row);
+    const Block part{block.row + row, strip.rows, block.column, block.columns};
+    strip.wanted = first_touched(band.destination, part);
     multiply(strip);
-    for (int64_t v = 0; v < vectors; ++v) {
-      const int64_t first = panels_.first_spill(vector + v);
-      const int64_t count = panels_.first_spill(vector + v + 1) - first;
-      if (count == 0) continue;
-      int32_t* own = sums + v * lanes;
-      Strip spills{strip.input, strip.starts,
-                   strip.rows,  plan.spill_offsets.data() + first,
-                   count,       panels_.spilt_weights(first),
-                   own,         sums_stride,
-                   own,         strip.ahead};
-      multiply_one(spills);
-    }
-    write_sums(sums, {block.row + row, strip.rows, block.column, block.columns}, band.destination);
+    add_spills(plan, strip, vector, vectors);
+    write_sums({sums, plan.grid.columns.unit}, part, band.destination);
   }
 }
 
-void Product::run(sdk::RunContext& context, const Plan& plan, const Source& source) const {
+void Product::run(sdk::RunContext& context, const Plan& plan, const Source& source,
+                  const Destination& destination) const {
   const Images& images = plan.images;
-  const Destination destination = scaling_.destination(context, source);
-  const int64_t lanes = vector_lanes();
   plan.grid.run(context, [&](const gemm::Task& task, int64_t worker) {
     const int64_t image = task.item / filter_.groups;
     const int64_t group = task.item % filter_.groups;
     const int64_t first_vector = group * panels_.group_vectors();
-    Band band{nullptr, source.coding.zero_point, destination,
-              first_vector + sdk::ceil_div(task.columns.end, lanes)};
+    const int64_t pixels = task.rows.size() * images.columns.output;
+    Band band{.zero_point = source.coding.zero_point,
+              .destination = destination,
+              .strip_rows = sdk::ceil_div(pixels, sdk::ceil_div(pixels, strip_rows)),
+              .end_column = group * filter_.outputs + task.columns.end,
+              .ahead_step = fetching_step(pixels, plan.grid.columns.unit)};
     if (plan.staged_size == 0) {
       const int64_t row = image * images.rows.input + task.rows.begin * images.rows.stride;
       band.input = source.bytes + row * images.columns.input * filter_.channels;
@@ -225,17 +236,16 @@ void Product::run(sdk::RunContext& context, const Plan& plan, const Source& sour
       stage(images, task, source, staged);
       band.input = staged;
     }
-    Block unfinished{(image * images.rows.output + task.rows.begin) * images.columns.output,
-                     task.rows.size() * images.columns.output,
+    Block unfinished{(image * images.rows.output + task.rows.begin) * images.columns.output, pixels,
                      group * filter_.outputs + task.columns.begin, 0};
     for (int64_t column = task.columns.begin; column < task.columns.end;) {
       const int64_t width = std::min(plan.grid.columns.unit, task.columns.end - column);
-      run_panel(plan, band, first_vector + column / lanes,
+      run_panel(plan, band, first_vector + column / lanes_,
                 {unfinished.row, unfinished.rows, group * filter_.outputs + column, width});
       column += width;
       unfinished.columns += width;
       if (unfinished.columns < epilogue_columns && column < task.columns.end) continue;
-      finish_block(plan.epilogue, context, destination, unfinished);
+      finish_block(context, destination, unfinished);
       unfinished.column += std::exchange(unfinished.columns, 0);
     }
   });

@@ -6,6 +6,8 @@
 #include "common/gemm/grid.hpp"
 #include "common/integer/images.hpp"
 #include "common/integer/panels.hpp"
+#include "common/integer/scaling.hpp"
+#include "common/integer/tile.hpp"
 
 namespace tenon::common::integer {
 
@@ -21,7 +23,6 @@ class Product {
     std::vector<int32_t> spill_offsets;
     int64_t staged_size = 0;  ///< for each worker; 0 if nothing is staged
     size_t scratch = 0;
-    Epilogue epilogue;
   };
 
   /// For a node that accept_product takes.
@@ -29,10 +30,9 @@ class Product {
 
   Product(const sdk::Node& node, const sdk::Environment& environment);
 
-  const Scaling& scaling() const { return scaling_; }
-
   Plan plan(Images images, sdk::ResizeContext& context) const;
-  void run(sdk::RunContext& context, const Plan& plan, const Source& source) const;
+  void run(sdk::RunContext& context, const Plan& plan, const Source& source,
+           const Destination& destination) const;
 
  private:
   struct Band;
@@ -41,12 +41,13 @@ class Product {
   gemm::Grid divide(const Images& images, size_t threads) const;
   void stage(const Images& images, const gemm::Task& task, const Source& source,
              uint8_t* target) const;
+  void add_spills(const Plan& plan, const Strip& strip, int64_t vector, int64_t vectors) const;
   void run_panel(const Plan& plan, const Band& band, int64_t vector, const Block& block) const;
 
   Filter filter_;
   Runs runs_;
   Panels panels_;
-  Scaling scaling_;
+  int64_t lanes_ = vector_lanes();
 };
 
 }  // namespace tenon::common::integer

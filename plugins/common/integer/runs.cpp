@@ -3,7 +3,6 @@
 
 #include <limits>
 
-#include "common/integer/tile.hpp"
 #include "common/isa.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -14,18 +13,6 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::common::integer::HWY_NAMESPACE {
-
-HWY_FLATTEN void write_block(const int32_t* sums, Block block, const Destination& destination) {
-  const int64_t row_length = destination.row_length;
-  with_writer(destination, [&](const auto& write) HWY_ATTR {
-    for (int64_t row = 0; row < block.rows; ++row) {
-      const int64_t start = (block.row + row) * row_length + block.column;
-      for_vectors(di, block.columns, [&](int64_t i, int64_t count) HWY_ATTR {
-        write(hn::Load(di, sums + row * sums_stride + i), block.column + i, start + i, count);
-      });
-    }
-  });
-}
 
 HWY_FLATTEN void copy_run(const uint8_t* from, int64_t length, uint8_t flip, uint8_t* to) {
   for_vectors(all_bytes, length, [&](int64_t i, int64_t count) HWY_ATTR {
@@ -65,21 +52,45 @@ HWY_FLATTEN Interval measure_run(const float* reals, int64_t length) {
 }
 
 /// A product with the reciprocal rounds as the quotient does unless it is close to a half, so only
-/// then is the division made. The test also fails for NaN, which becomes 0.
+/// then is the division made. Misses are compared by their bits, which puts NaN above all.
 HWY_FLATTEN void quantise_run(const float* reals, int64_t length, Coding coding, uint8_t* to) {
   const Rounder round(coding);
+  const auto divide = [&](int64_t first, int64_t total) HWY_ATTR {
+    const Floats for_nan = hn::Set(df, static_cast<float>(coding.flip - coding.zero_point));
+    for_vectors(df, total, [&](int64_t i, int64_t count) HWY_ATTR {
+      const Floats steps = load(df, reals + first + i, count) / hn::Set(df, coding.scale);
+      round(hn::IfThenElse(hn::IsNaN(steps), for_nan, steps), to + first + i, count);
+    });
+  };
+  int64_t i = 0;
+#if HWY_TARGET != HWY_SCALAR
   const Floats reciprocal = hn::Set(df, 1 / coding.scale);
-  const Floats shifter = hn::Set(df, rounding_shifter);
-  for_vectors(df, length, [&](int64_t i, int64_t count) HWY_ATTR {
-    const Floats x = load(df, reals + i, count);
-    Floats steps = x * reciprocal;
-    const Floats distance = hn::Abs(steps - ((steps + shifter) - shifter));
-    if (HWY_UNLIKELY(!hn::AllTrue(df, hn::Lt(distance, hn::Set(df, 0.4995F))))) {
-      steps = x / hn::Set(df, coding.scale);
-      steps = hn::IfThenElse(hn::IsNaN(steps), hn::Neg(shifter), steps);
+  const Integers doubtful_miss = hn::BitCast(di, hn::Set(df, 0.4998F));
+  for (; i + 4 * lanes <= length; i += 4 * lanes) {
+    Quad quad;
+    Integers miss = hn::Zero(di);
+    TENON_UNROLL
+    for (int64_t v = 0; v < 4; ++v) {
+      const Floats steps = hn::LoadU(df, reals + i + v * lanes) * reciprocal;
+      quad[v] = nearest(steps);
+      miss = hn::Max(miss, hn::BitCast(di, hn::Abs(steps - hn::ConvertTo(df, quad[v]))));
     }
-    round(steps, to + i, count);
-  });
+    hn::StoreU(round.packed(quad), all_bytes, to + i);
+    if (HWY_UNLIKELY(!hn::AllTrue(di, hn::Lt(miss, doubtful_miss)))) divide(i, 4 * lanes);
+  }
+#endif
+  divide(i, length - i);
+}
+
+void interleave_run(const uint8_t* planes, int64_t stride, int64_t length, uint8_t* to) {
+  constexpr int64_t width = hn::MaxLanes(all_bytes);
+  int64_t i = 0;
+  for (; i + width <= length; i += width) {
+    hn::StoreInterleaved3(hn::LoadU(all_bytes, planes + i),
+                          hn::LoadU(all_bytes, planes + stride + i),
+                          hn::LoadU(all_bytes, planes + 2 * stride + i), all_bytes, to + 3 * i);
+  }
+  for (i *= 3; i < 3 * length; ++i) to[i] = planes[i % 3 * stride + i / 3];
 }
 
 HWY_FLATTEN void combine_runs(Argument a, Argument b, int64_t length, Combination how,
@@ -150,18 +161,14 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tenon::common::integer {
 
-HWY_EXPORT(write_block);
 HWY_EXPORT(copy_run);
 HWY_EXPORT(widen_run);
 HWY_EXPORT(measure_run);
 HWY_EXPORT(quantise_run);
+HWY_EXPORT(interleave_run);
 HWY_EXPORT(combine_runs);
 HWY_EXPORT(look_up_run);
 HWY_EXPORT(search_rows);
-
-void write_sums(const int32_t* sums, const Block& block, const Destination& destination) {
-  TENON_DISPATCH(write_block)(sums, block, destination);
-}
 
 void copy_bytes(const uint8_t* from, int64_t count, uint8_t flip, uint8_t* to) {
   TENON_DISPATCH(copy_run)(from, count, flip, to);
@@ -177,6 +184,10 @@ Interval find_interval(const float* reals, int64_t count) {
 
 void quantise(const float* reals, int64_t count, const Coding& coding, uint8_t* to) {
   TENON_DISPATCH(quantise_run)(reals, count, coding, to);
+}
+
+void interleave_colours(const uint8_t* planes, int64_t stride, int64_t count, uint8_t* to) {
+  TENON_DISPATCH(interleave_run)(planes, stride, count, to);
 }
 
 void combine(Argument a, Argument b, int64_t count, const Combination& combination, uint8_t* to) {

@@ -9,29 +9,6 @@
 
 namespace tenon::common::integer {
 
-/// Where a product's sums go. They stay int32, or else become sum * scale + bias by column.
-struct Destination {
-  void* elements;
-  tenon_dtype dtype;
-  int64_t row_length;
-  /// Each may be read a vector past its last column.
-  const float* scales;
-  const float* biases;
-  float factor;   ///< of every scale, for float32
-  Coding coding;  ///< for bytes
-};
-
-/// A block of an output.
-struct Block {
-  int64_t row;
-  int64_t rows;
-  int64_t column;
-  int64_t columns;
-};
-
-/// `sums` has rows of `sums_stride`.
-void write_sums(const int32_t* sums, const Block& block, const Destination& destination);
-
 /// Each flips its elements; the second also widens them.
 void copy_bytes(const uint8_t* from, int64_t count, uint8_t flip, uint8_t* to);
 void widen_bytes(const uint8_t* from, int64_t count, uint8_t flip, int16_t* to);
@@ -44,8 +21,11 @@ struct Interval {
 
 Interval find_interval(const float* reals, int64_t count);
 
-/// Exactly as QuantizeLinear to uint8 does.
+/// Exactly as QuantizeLinear does. The coding has no bounds but those of a byte.
 void quantise(const float* reals, int64_t count, const Coding& coding, uint8_t* to);
+
+/// Three planes of `count` bytes, `stride` apart, become `count` pixels.
+void interleave_colours(const uint8_t* planes, int64_t stride, int64_t count, uint8_t* to);
 
 /// In steps of the result, a sum is `a * a_factor + b * b_factor + shift`, and a product is
 /// `(a - a_zero) * (b - b_zero) * a_factor`.

@@ -9,15 +9,6 @@
 
 #include "common/integer/bytes-inl.hpp"
 
-#undef TENON_X86
-#if HWY_TARGET == HWY_AVX3
-#define TENON_X86(operation) _mm512_##operation
-#elif HWY_TARGET == HWY_AVX2
-#define TENON_X86(operation) _mm256_##operation
-#elif HWY_TARGET == HWY_SSE4
-#define TENON_X86(operation) _mm_##operation
-#endif
-
 HWY_BEFORE_NAMESPACE();
 namespace tenon::common::integer::HWY_NAMESPACE {
 namespace {
@@ -48,6 +39,10 @@ HWY_INLINE void add_dot(Integers& sums, Integers input, Integers weights) {
     const auto even_w = TENON_X86(srai_epi16)(TENON_X86(slli_epi16)(w, 8), 8);
     add_dot<Dot::words>(sums, {even_x}, {even_w});
     add_dot<Dot::words>(sums, {TENON_X86(srli_epi16)(x, 8)}, {TENON_X86(srai_epi16)(w, 8)});
+  } else if constexpr (dot == Dot::vnni_words && HWY_TARGET == HWY_AVX3) {
+    asm("vpdpwssd %2, %1, %0" : "+v"(sums.raw) : "v"(x), "v"(w));
+  } else if constexpr (dot == Dot::vnni_words) {
+    asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sums.raw) : "x"(x), "x"(w));
   } else if constexpr (HWY_TARGET == HWY_AVX3) {
     asm("vpdpbusd %2, %1, %0" : "+v"(sums.raw) : "v"(x), "v"(w));
   } else {
@@ -67,8 +62,20 @@ HWY_INLINE void add_dot(Integers& sums, Integers input, Integers weights) {
 
 #endif
 
+template <int64_t rows>
+HWY_INLINE void fetch_rows(const Rows& wanted, int64_t first_row) {
+  constexpr int64_t cache_line = 64;
+  for (int64_t i = 0; i < wanted.size; i += cache_line) {
+    const std::byte* line = wanted.first + first_row * wanted.stride + i;
+    TENON_UNROLL
+    for (int64_t r = 0; r < rows; ++r, line += wanted.stride) __builtin_prefetch(line);
+  }
+}
+
 template <Dot dot, int64_t rows, int64_t vectors>
 HWY_INLINE void multiply_tile(Strip& strip, int64_t first_row) {
+  constexpr int64_t sums_stride = tile_vectors(HWY_TARGET) * lanes;
+  fetch_rows<rows>(strip.wanted, first_row);
   const uint8_t* inputs[rows];
   Integers sums[rows][vectors];
   TENON_UNROLL
@@ -107,14 +114,17 @@ HWY_INLINE void multiply_tile(Strip& strip, int64_t first_row) {
   }
 }
 
+/// A short tile waits for its weights, so tiles of the two greatest heights take all that they can.
 template <Dot dot, int64_t vectors>
 void multiply_strip(Strip& strip) {
-  constexpr int64_t most_rows = tile_rows(HWY_TARGET);
+  constexpr int64_t most = tile_rows(HWY_TARGET);
   const int64_t rows = strip.rows;
+  const auto suits_tallest = [](int64_t left) {
+    return left >= most && (left % most == 0 || left % (most - 1) != 0);
+  };
   int64_t row = 0;
-  for (; row + most_rows <= rows; row += most_rows) {
-    multiply_tile<dot, most_rows, vectors>(strip, row);
-  }
+  for (; suits_tallest(rows - row); row += most) multiply_tile<dot, most, vectors>(strip, row);
+  for (; row + most - 1 <= rows; row += most - 1) multiply_tile<dot, most - 1, vectors>(strip, row);
   for (; row + 2 <= rows; row += 2) multiply_tile<dot, 2, vectors>(strip, row);
   if (row < rows) multiply_tile<dot, 1, vectors>(strip, row);
 }
@@ -135,6 +145,7 @@ Multiply choose_multiply([[maybe_unused]] Dot dot, int64_t vectors) {
   if (dot == Dot::emulated_vnni) return of_width<Dot::emulated_vnni>(vectors);
 #endif
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  if (dot == Dot::vnni_words) return of_width<Dot::vnni_words>(vectors);
   if (dot == Dot::vnni) return of_width<Dot::vnni>(vectors);
 #endif
   return of_width<Dot::words>(vectors);

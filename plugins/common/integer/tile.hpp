@@ -1,6 +1,7 @@
 // The innermost loops of integer products: exact int32 sums for a few rows and vectors of columns.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include "common/integer/dot.hpp"
@@ -16,9 +17,18 @@ constexpr int64_t tile_vectors(int64_t target) {
   return target == HWY_AVX3 ? 4 : 2;
 }
 
-/// The sums that wait in the first-level cache to be written: whole tiles on every target.
-inline constexpr int64_t strip_rows = 30;
-inline constexpr int64_t sums_stride = 64;
+/// The columns of a whole tile on the target in use.
+inline int64_t panel_width() {
+  return tile_vectors(vector_target()) * vector_lanes();
+}
+inline constexpr int64_t widest_panel = 64;
+
+/// Memory that will be wanted soon, a row of it for each row of a strip.
+struct Rows {
+  const std::byte* first = nullptr;
+  int64_t stride = 0;
+  int64_t size = 0;
+};
 
 /// For each row r and step s, the four bytes at `input + starts[r] + offsets[s]` meet that step's
 /// vectors of weights.
@@ -32,11 +42,19 @@ struct Strip {
   /// What the sums start from; it may be `sums`. Both are aligned to a vector.
   const int32_t* initial;
   int64_t initial_stride;
-  int32_t* sums;
+  int32_t* sums;  ///< in rows of panel_width()
   /// Fetched into the second-level cache, and moved on, at each step of each tile.
   const char* ahead;
   int64_t ahead_step;
+  /// A tile fetches its rows of these before it starts.
+  Rows wanted;
 };
+
+/// The `ahead_step` with which strips of `rows` in all fetch as many steps of `columns` weights.
+inline int64_t fetching_step(int64_t rows, int64_t columns) {
+  const int64_t tiles = (rows - 1) / tile_rows(vector_target()) + 1;
+  return (columns * step_size + tiles - 1) / tiles;
+}
 
 using Multiply = void (*)(Strip& strip);
 

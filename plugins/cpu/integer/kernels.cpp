@@ -11,6 +11,7 @@ void add_integer_kernels(sdk::Backend& backend) {
   add_byte_search(backend);
   common::integer::add_arithmetic(backend, TENON_FORMAT_PLAIN);
   common::integer::add_lookup(backend, TENON_FORMAT_PLAIN);
+  common::integer::add_quantise(backend, TENON_FORMAT_PLAIN);
   common::integer::add_dynamic_quantise(backend, TENON_FORMAT_PLAIN);
 }
 

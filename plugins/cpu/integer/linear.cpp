@@ -19,6 +19,7 @@ class IntegerLinear {
 
   struct State {
     integer::Product::Plan plan;
+    integer::Finishing finishing;
     std::optional<integer::DynamicRounding> rounding;
     size_t rounded = 0;  ///< in the scratch memory
   };
@@ -29,11 +30,12 @@ class IntegerLinear {
   }
 
   IntegerLinear(const sdk::Node& node, const sdk::Environment& environment)
-      : product_(node, environment), depth_(integer::Filter(node).depth()) {}
+      : product_(node, environment), scaling_(node), depth_(integer::Filter(node).depth()) {}
 
   State resize(sdk::ResizeContext& context) const {
     const sdk::Tensor input = context.input(0);
-    State state{product_.plan(integer::Images::of_matrix(input.count() / depth_), context)};
+    State state{product_.plan(integer::Images::of_matrix(input.count() / depth_), context),
+                scaling_.finishing(context)};
     if (input.dtype() == TENON_FLOAT32) {
       state.rounding.emplace(context);
       state.rounded = context.reserve_scratch(static_cast<size_t>(input.count()));
@@ -42,14 +44,18 @@ class IntegerLinear {
   }
 
   void run(sdk::RunContext& context, const State& state) const {
-    if (!state.rounding)
-      return product_.run(context, state.plan, product_.scaling().source(context));
-    auto* rounded = context.scratch<uint8_t>(state.rounded);
-    product_.run(context, state.plan, {rounded, state.rounding->run(context, rounded)});
+    integer::Source source = scaling_.source(context);
+    if (state.rounding) {
+      auto* rounded = context.scratch<uint8_t>(state.rounded);
+      source = {rounded, state.rounding->run(context, rounded)};
+    }
+    product_.run(context, state.plan, source,
+                 scaling_.destination(context, source, state.finishing));
   }
 
  private:
   integer::Product product_;
+  integer::Scaling scaling_;
   int64_t depth_;
 };
 

@@ -29,9 +29,10 @@ def algorithms_of(steps):
     return {step.algorithm for step in steps if step.kernel in ("integer-conv", "integer-linear")}
 
 
-@pytest.fixture(params=["words", "bytes", "emulated-vnni", "vnni"])
+@pytest.fixture(params=["words", "bytes", "emulated-vnni", "vnni-words", "vnni"])
 def dot(request, monkeypatch):
     monkeypatch.setenv("TENON_INTEGER_DOT", request.param)
+    monkeypatch.setenv("TENON_BOLT_FORCE", "direct")
     try:
         tenon.Model(product_model(np.ones((1, 1), np.uint8), np.ones((1, 1), np.int8)))
     except tenon.Error as error:
@@ -102,6 +103,9 @@ def test_convolutions(rng, dot, dtype, image, weight, attributes):
         ((2, 21, 9, 8), (5, 3), {"strides": [2, 2], "auto_pad": "SAME_UPPER"}),
         ((1, 33, 7, 7), (3, 3), {"dilations": [4, 4], "pads": [4, 4, 4, 4]}),
         ((1, 16, 50), (9,), {}),
+        ((1, 40, 9, 11), (5, 5), {"pads": [2, 2, 2, 2]}),
+        ((2, 18, 3, 4), (1, 1), {}),
+        ((1, 70, 8, 13), (1, 3), {"strides": [3, 4]}),
     ],
 )
 @pytest.mark.parametrize("dtype", BYTES)
@@ -122,6 +126,16 @@ def test_a_float_result_takes_any_epilogue(rng, groups):
     g.op("Sigmoid", g.op("Add", scaled, "residual"))
     (step,) = [step for step in g.check(atol=1e-5) if step.op != "Raster"]
     assert step.kernel.startswith("integer")
+
+
+@pytest.mark.parametrize("activation", ["Identity", "Relu", "Gelu"])
+@pytest.mark.parametrize("other", [(2, 45, 70), (45, 70), (70,)])
+def test_a_float_result_adds_a_residual(rng, other, activation):
+    g = Qdq(rng)
+    result = g.op("MatMul", g.input((2, 45, 33)), g.weights((33, 70), 1))
+    g.inputs["residual"] = random(rng, other)
+    g.op(activation, g.op("Add", g.op("Add", result, g.bias(70)), "residual"))
+    assert kernels_of(g.check(atol=1e-5)) == ["integer-linear"]
 
 
 @pytest.mark.parametrize("is_transposed", [False, True])
@@ -195,6 +209,17 @@ def test_dynamic_rounding_is_exact_at_ties(rng, scale):
     inputs = {"x": np.float32(halves * scale)}
     steps = check_against_reference(make_model([ROUNDING], inputs), inputs, rtol=0, atol=0)
     assert kernels_of(steps) == ["dynamic-quantise"]
+
+
+@pytest.mark.parametrize("zero_point", [np.uint8(0), np.uint8(77), np.int8(-128), np.int8(5)])
+@pytest.mark.parametrize("scale", [1, 0.37, -0.5, 1e-41, 1e36])
+def test_quantising_is_exact_at_ties_and_extremes(rng, scale, zero_point):
+    halves = np.concatenate([np.arange(-300, 300, 0.5), rng.uniform(-300, 300, 9000)])
+    inputs = {"x": np.float32(halves * scale)}
+    inputs["x"][1500::1000][:6] = [np.nan, np.inf, -np.inf, 3e38, -3e38, 2**31]
+    constants = {"s": np.float32(scale), "z": zero_point}
+    model = make_model([node("QuantizeLinear", "x s z")], inputs, constants=constants)
+    assert kernels_of(check_against_reference(model, inputs, rtol=0, atol=0)) == ["quantise"]
 
 
 def test_nan_spoils_a_dynamic_product(rng):
