@@ -1,5 +1,6 @@
 // Folds a border of zeros into the Conv that reads it. No pool can take one: MaxPool's own padding
 // is not zero, and AveragePool's may not count.
+#include "core/graph/quantisation.hpp"
 #include "core/ops/rule_context.hpp"
 #include "core/passes/constants.hpp"
 #include "core/passes/rules.hpp"
@@ -7,10 +8,10 @@
 namespace tenon::core {
 namespace {
 
-/// What a Pad adds before each spatial axis and then after each, if that is all it does.
-std::optional<Dims> spatial_border(const Node& pad) {
+/// What a Pad adds before each spatial axis and then after each, if it adds nothing but `zero`.
+std::optional<Dims> spatial_border(const Node& pad, double zero) {
   const Facts& input = pad.inputs[0]->facts;
-  const bool is_zero = !pad.input(2) || is_filled_with(pad.input(2), 0);
+  const bool is_zero = pad.input(2) ? is_filled_with(pad.input(2), zero) : zero == 0;
   if (!is_zero || pad.attributes.string("mode") != "constant" || input.shape.size() < 3) {
     return std::nullopt;
   }
@@ -31,6 +32,14 @@ std::optional<Dims> spatial_border(const Node& pad) {
   return border;
 }
 
+/// What stands for zero in a Conv's input, if one number does.
+std::optional<double> input_zero(const Node& conv) {
+  if (!conv.quantised || !conv.quantised->inputs[0]) return 0;
+  const Quantisation& input = *conv.quantised->inputs[0];
+  if (!input.is_per_tensor()) return std::nullopt;
+  return static_cast<double>(input.zero_point());
+}
+
 }  // namespace
 
 Replacement fold_zero_pad(Rewriter& rewriter, Node& node) {
@@ -38,7 +47,8 @@ Replacement fold_zero_pad(Rewriter& rewriter, Node& node) {
   const Node* pad = rewriter.producer(node.inputs[0], "Pad");
   const std::string& automatic = node.attributes.string("auto_pad");
   if (pad == nullptr || (automatic != "NOTSET" && automatic != "VALID")) return std::nullopt;
-  std::optional<Dims> border = spatial_border(*pad);
+  const std::optional<double> zero = input_zero(node);
+  std::optional<Dims> border = zero ? spatial_border(*pad, *zero) : std::nullopt;
   if (!border) return std::nullopt;
   const Dims& own = node.attributes.integers("pads");
   if (automatic == "NOTSET" && !own.empty()) {

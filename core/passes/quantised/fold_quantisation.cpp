@@ -49,6 +49,7 @@ void fold_quantisation(Graph& graph, Workspace& workspace) {
   Rewriter::apply(graph, workspace, merge_projections(graph));
   Rewriter::apply(graph, workspace, absorb_quantise);
   Rewriter::apply(graph, workspace, absorb_dequantised_weight);
+  Rewriter::apply(graph, workspace, fold_zero_pad);
   // From here on, and so also when the scheduler lowers a quantised node that nobody takes.
   workspace.keeps_quantised_weights = false;
   Rewriter::apply(graph, workspace, fold_remaining_weights);

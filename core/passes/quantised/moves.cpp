@@ -31,12 +31,19 @@ ValuePtr integer_constant(const Quantisation& quantisation, int64_t number) {
   return make_constant(Tensor::of_integers(quantisation.dtype, {}, {&number, 1}));
 }
 
-/// Gives a Pad its border as an integer. Returns false if no integer stands for it.
-bool quantise_border(Node& pad, const Quantisation& quantisation) {
-  if (pad.input(2) && !is_filled_with(pad.inputs[2], 0)) return false;
+/// The number that a Pad adds, if it is a constant.
+std::optional<double> border_of(const Node& pad) {
+  if (!pad.input(2)) return 0;
+  if (!is_finite_constant(pad.inputs[2]) || pad.inputs[2]->constant()->count() != 1) {
+    return std::nullopt;
+  }
+  return pad.inputs[2]->constant()->real(0);
+}
+
+void quantise_border(Node& pad, const Quantisation& quantisation) {
+  const int64_t border = quantisation.nearest(border_of(pad).value_or(0));
   pad.inputs.resize(std::max<size_t>(pad.inputs.size(), 3));
-  pad.inputs[2] = integer_constant(quantisation, quantisation.zero_point());
-  return true;
+  pad.inputs[2] = integer_constant(quantisation, border);
 }
 
 /// Dequantising keeps order. Along other axes than these, a search of floats is the faster.
@@ -84,7 +91,8 @@ class EarlyQuantiser {
     const bool keeps_count = found->is("Concat") || found->is("Transpose") ||
                              found->is("Reshape") || found->is("Flatten") || found->is("Squeeze") ||
                              found->is("Unsqueeze");
-    return keeps_count ? moved(*found, depth) : nullptr;
+    const bool pads = found->is("Pad") && border_of(*found);
+    return keeps_count || pads ? moved(*found, depth) : nullptr;
   }
 
  private:
@@ -99,6 +107,7 @@ class EarlyQuantiser {
     for (size_t i = 0; i < moved_input_count(move); ++i) {
       move.inputs[i] = quantised(move.inputs[i], depth);
     }
+    if (move.is("Pad")) quantise_border(move, quantisation_);
     move.outputs = new_values(1);
     return rewriter_->add(std::move(move))[0];
   }
@@ -137,7 +146,10 @@ Replacement move_integers(Rewriter& rewriter, Node& node) {
     if (!source || !source->quantisation.matches(first->quantisation)) return std::nullopt;
     move.inputs[i] = source->integers;
   }
-  if (node.is("Pad") && !quantise_border(move, first->quantisation)) return std::nullopt;
+  if (node.is("Pad")) {
+    if (node.input(2) && !is_filled_with(node.inputs[2], 0)) return std::nullopt;
+    quantise_border(move, first->quantisation);
+  }
   move.outputs = new_values(node.outputs.size());
   Values results = rewriter.add(std::move(move));
   rewriter.set_origin(node.name, "DequantizeLinear");

@@ -54,7 +54,14 @@ def test_moves_stay_integer(rng, move, constants):
 
 def test_a_border_that_is_not_zero(rng):
     nodes = [dequantise("x"), node("Pad", "xf pads high", "m"), node("QuantizeLinear", "m s z")]
-    steps_of(nodes, {"x": pixels(rng, (2, 3))}, pads=np.int64([1, 0, 0, 2]))
+    steps = steps_of(nodes, {"x": pixels(rng, (2, 3))}, pads=np.int64([1, 0, 0, 2]))
+    assert [step.op for step in steps] == ["Raster"]
+
+
+def test_floats_are_quantised_before_they_are_padded(rng):
+    nodes = [node("Pad", "x pads low", "m"), node("QuantizeLinear", "m s z")]
+    steps = steps_of(nodes, {"x": random(rng, (2, 3))}, pads=np.int64([1, 0, 0, 2]))
+    assert [step.op for step in steps] == ["Elementwise", "Raster"]
 
 
 def test_a_concat_of_different_scales(rng):
