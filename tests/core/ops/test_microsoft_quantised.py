@@ -59,7 +59,7 @@ def values(rng, dtype):
         ("MatMulIntegerToFloat", "a w s ws z wz b", {}, "integer-linear"),
         ("DynamicQuantizeMatMul", "f w ws wz b", {}, "integer-linear"),
         ("DynamicQuantizeMatMul", "f w s", {}, "integer-linear"),
-        ("QuantizeLinear", "f s z", {}, "elementwise"),
+        ("QuantizeLinear", "f s z", {}, "quantise"),
         ("DequantizeLinear", "x s z", {}, "elementwise"),
         ("DequantizeLinear", "w ws wz", {"axis": 0}, None),
     ],

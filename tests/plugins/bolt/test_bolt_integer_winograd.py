@@ -3,8 +3,16 @@
 import numpy as np
 import pytest
 
-from support.graphs import check, check_against_reference, make_model, node
+from support.graphs import (
+    assert_close,
+    check,
+    check_against_reference,
+    make_model,
+    node,
+    run_reference,
+)
 from support.quantised import Qdq, random_bytes
+from support.tenon_files import Loaded, convert, overwrite, section
 
 pytestmark = pytest.mark.parametrize("dtype", [np.uint8, np.int8])
 
@@ -76,6 +84,17 @@ def test_results_as_bytes_and_as_floats(rng, dtype, is_rounded):
     else:
         g.op("Sub", result, g.constant(np.float32(rng.integers(0, 9, (70, 1, 23)))))
     assert algorithm_of(g.check()) == "winograd4"
+
+
+def test_a_prepared_file_is_run_without_reading_its_original_weights(rng, dtype, tmp_path):
+    g = Qdq(rng)
+    result = g.op("Conv", g.input((1, 8, 6, 6), dtype), g.weights((8, 8, 3, 3)))
+    g.rounded(g.op("Add", g.rounded(result, dtype), g.input((1, 8, 4, 4))), dtype)
+    path = convert(g.model(), tmp_path, prepare=True)
+    tensors = [value.get("tensor", {}) for value in section(path)["values"]]
+    (weights,) = [tensor for tensor in tensors if tensor.get("dims") == [8, 8, 3, 3]]
+    overwrite(path, weights["offset"], bytes(8 * 8 * 3 * 3))
+    assert_close(Loaded(path).run(g.inputs), run_reference(g.model(), g.inputs))
 
 
 def test_it_is_chosen_for_many_tiles_and_not_for_few(rng, dtype, monkeypatch):

@@ -101,6 +101,33 @@ void write_integer_conv(Draft& draft, const std::string& op) {
              dtype_among(draft, {TENON_UINT8, TENON_INT8, TENON_FLOAT32}));
 }
 
+void write_quantised_residual(Draft& draft, const std::string& /*op*/) {
+  const tenon_dtype dtype = dtype_among(draft, {TENON_UINT8, TENON_INT8});
+  const Window window(draft, 2);
+  const auto [groups, inputs, outputs] = dense_channels(draft);
+  OnnxAttributes attributes = window.attributes();
+  attributes.push_back({"group", groups});
+  const Integers filter = window.filter(groups * outputs, inputs);
+  const Extent batch = draft.batch();
+  const Values operands = {dequantised_input(draft, Shape{batch, groups * inputs} + window.image),
+                           dequantised_weights(draft, filter, 0), exact_bias(draft, filter[0])};
+  const Value scale = draft.scalar(TENON_FLOAT32, 0x1p-4);
+  const Value zero_point = any_zero_point(draft, dtype);
+  Value result = draft.node("Conv", operands, attributes);
+  result = draft.node("QuantizeLinear", {result, scale, zero_point}, {}, dtype);
+  result = draft.node("DequantizeLinear", {result, scale, zero_point}, {}, TENON_FLOAT32);
+  const Value residual = dequantised_input(draft, Shape{batch, filter[0]} + window.positions());
+  set_result(draft, draft.node("Add", {result, residual}), dtype);
+}
+
+void write_quantised_picture(Draft& draft, const std::string& op) {
+  const tenon_dtype dtype = dtype_among(draft, {TENON_UINT8, TENON_INT8});
+  const Shape shape = {draft.batch(), 3, draft.extent(1, 60, 224), draft.extent(1, 60, 224)};
+  const Values operands = {draft.input(TENON_FLOAT32, shape), draft.scalar(TENON_FLOAT32, 0x1p-6),
+                           any_zero_point(draft, dtype)};
+  draft.outputs = {draft.node(op, operands, {}, dtype)};
+}
+
 void write_integer_linear(Draft& draft, const std::string& op) {
   const Integers dims = {draft.size(1, 200, 256), draft.size(1, 150, 256)};
   Shape shape = {draft.or_empty(draft.extent(1, 40, 128)), dims[0]};
@@ -179,6 +206,8 @@ void add_quantised_generators(Generators& all) {
     all.push_back({op, "", write_integer_conv<dense_channels>});
     all.push_back({op, "", write_integer_conv<depthwise_channels>});
   }
+  all.push_back({"", "Subgraph", write_quantised_residual});
+  all.push_back({"QuantizeLinear", "Elementwise", write_quantised_picture});
   all.push_back({"Linear", "", write_integer_linear});
   all.push_back({"MatMulInteger", "", write_integer_linear});
   all.push_back({"DynamicQuantizeLinear", "", write_dynamic_quantise});
