@@ -44,12 +44,6 @@ HWY_INLINE void stage(const DepthwiseBand& band, int64_t channel, int64_t count,
   }
 }
 
-/// Keeps the compiler from taking an address apart, which costs x86 an operation at each use.
-HWY_INLINE const float* in_register(const float* address) {
-  asm("" : "+r"(address));
-  return address;
-}
-
 /// Replaces the start of a staged band with the sums of its pixels: no window starts before its
 /// own sum. Taps come in runs that lie side by side.
 template <int64_t run>

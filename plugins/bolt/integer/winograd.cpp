@@ -1,13 +1,12 @@
-// Transforms the weights, and takes each task's tiles through the three stages.
+// Weighs Winograd against the direct convolution, and takes each task through its three stages.
 #include "bolt/integer/winograd.hpp"
 
 #include <algorithm>
-#include <array>
-#include <cstdlib>
 #include <cstring>
 
 #include "bolt/blocks.hpp"
 #include "bolt/integer/transforms.hpp"
+#include "bolt/integer/winograd_weights.hpp"
 #include "bolt/planning/forced.hpp"
 #include "common/cost.hpp"
 #include "common/gemm/gemm.hpp"
@@ -39,10 +38,6 @@ int64_t padded_channels(const integer::Filter& filter) {
   return sdk::round_up(filter.channels, 2 * lanes());
 }
 
-int64_t pair_count(const integer::Filter& filter) {
-  return sdk::ceil_div(filter.channels, 2);
-}
-
 /// Of the tiles' products and transforms, and of reading the weights.
 common::gemm::TaskCost winograd_cost(const integer::Filter& filter) {
   const auto terms = static_cast<double>(tile_points * 2 * pair_count(filter));
@@ -63,68 +58,6 @@ bool is_faster(const sdk::Node& node, const integer::Filter& filter) {
   return tiles * (columns * cost.element + cost.row) + columns * cost.column <
          common::hint_count(node.output(0)) * static_cast<double>(filter.depth()) *
              integer::term_nanoseconds(direct_dot());
-}
-
-/// Calls `body(column, channel, taps)` with each 3x3 of weights, less their zero point.
-template <class Body>
-void for_centred_taps(const sdk::Node& node, const integer::Filter& filter, const Body& body) {
-  const auto* weights = reinterpret_cast<const uint8_t*>(node.constant_bytes(1).data());
-  const uint8_t flip = integer::flip_of(node.input(1).dtype());
-  int64_t column = 0;
-  for (const int32_t zero_point : filter.zero_points(node)) {
-    for (int64_t channel = 0; channel < filter.channels; ++channel) {
-      std::array<int32_t, 9> taps{};
-      for (int32_t& tap : taps) tap = (*weights++ ^ flip) - zero_point;
-      body(column, channel, taps);
-    }
-    ++column;
-  }
-}
-
-/// Inputs less their zero point span 255 and hold 0, so the weights of one sign bound a sum.
-bool is_exact(const sdk::Node& node, const integer::Filter& filter) {
-  constexpr int32_t largest_weight = INT16_MAX / (12 * 12);
-  constexpr int64_t largest_total = ((1 << 25) - 1) / UINT8_MAX;
-  std::vector<std::array<int64_t, 2>> totals(static_cast<size_t>(filter.outputs));
-  int32_t largest = 0;
-  for_centred_taps(node, filter, [&](int64_t column, int64_t /*channel*/, const auto& taps) {
-    auto& [positive, negative] = totals[static_cast<size_t>(column)];
-    for (const int32_t tap : taps) {
-      positive += std::max(tap, 0);
-      negative -= std::min(tap, 0);
-      largest = std::max(largest, std::abs(tap));
-    }
-  });
-  return largest <= largest_weight && std::ranges::all_of(totals, [](const auto& signs) {
-           return std::max(signs[0], signs[1]) <= largest_total;
-         });
-}
-
-/// 24 times the usual transform, which grows a weight 12 times at most; the last point has 6, and
-/// the transform of the sums makes up the rest.
-std::array<int32_t, patch_side> transform_taps(int32_t a, int32_t b, int32_t c) {
-  return {6 * a, -4 * (a + b + c), -4 * (a - b + c), a + 2 * b + 4 * c, a - 2 * b + 4 * c, 6 * c};
-}
-
-void pack_winograd(const sdk::Node& node, const integer::Filter& filter, int16_t* target) {
-  const int64_t pairs = pair_count(filter);
-  const int64_t columns = sdk::round_up(filter.outputs, lanes());
-  const int64_t widest = integer::panel_width();
-  for_centred_taps(node, filter, [&](int64_t column, int64_t channel, const auto& taps) {
-    const int64_t panel = column & -widest;
-    const int64_t width = std::min(widest, columns - panel);
-    int16_t* place = target + 2 * (panel * tile_points * pairs + channel / 2 * width) +
-                     2 * (column - panel) + channel % 2;
-    const auto left = transform_taps(taps[0], taps[3], taps[6]);
-    const auto middle = transform_taps(taps[1], taps[4], taps[7]);
-    const auto right = transform_taps(taps[2], taps[5], taps[8]);
-    for (size_t y = 0; y < patch_side; ++y) {
-      for (const int32_t weight : transform_taps(left[y], middle[y], right[y])) {
-        *place = static_cast<int16_t>(weight);
-        place += 2 * pairs * width;
-      }
-    }
-  });
 }
 
 /// The image, and the first output row and column, of a tile.
@@ -225,7 +158,7 @@ bool IntegerWinograd::suits(const sdk::NodeStore& store) {
   }
   // The answer is stored as weights are, so that a prepared file's originals are never read.
   const common::WeightBuffer<int32_t> verdict(store, "winograd, verdict", 1, [&](int32_t* exact) {
-    *exact = is_exact(node, filter) ? 1 : 0;
+    *exact = is_exact_in_winograd(node, filter) ? 1 : 0;
   });
   return *verdict.data() != 0;
 }

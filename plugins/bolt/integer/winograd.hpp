@@ -55,7 +55,6 @@ class IntegerWinograd {
 
   integer::Filter filter_;
   integer::Dot dot_;
-  /// [panel][point][pair of channels][column][2]
   common::WeightBuffer<int16_t> weights_;
 };
 

@@ -52,6 +52,13 @@ HWY_INLINE void store(hn::Vec<D> value, D d, hn::TFromD<D>* to, int64_t count) {
   math::store_partial(value, d, to, static_cast<size_t>(count));
 }
 
+/// Keeps the compiler from taking an address apart, which costs x86 an operation at each use.
+template <class T>
+HWY_INLINE const T* in_register(const T* address) {
+  asm("" : "+r"(address));
+  return address;
+}
+
 /// Calls `body(first, count)` for each vector of `d` in a run; only the last may be partial.
 template <class D, class Body>
 HWY_INLINE void for_vectors(D /*d*/, int64_t length, const Body& body) {

@@ -62,6 +62,23 @@ HWY_INLINE void add_dot(Integers& sums, Integers input, Integers weights) {
 
 #endif
 
+/// Moves `next` past the step's weights.
+template <Dot dot, int64_t rows, int64_t vectors>
+HWY_INLINE void add_step(Integers (&sums)[rows][vectors], const uint8_t* (&inputs)[rows],
+                         int64_t offset, const int32_t*& next) {
+  Integers weights[vectors];
+  TENON_UNROLL
+  for (int64_t v = 0; v < vectors; ++v, next += lanes) weights[v] = hn::Load(di, next);
+  TENON_UNROLL
+  for (int64_t r = 0; r < rows; ++r) {
+    int32_t word = 0;
+    std::memcpy(&word, inputs[r] + offset, sizeof word);
+    const Integers input = hn::Set(di, word);
+    TENON_UNROLL
+    for (int64_t v = 0; v < vectors; ++v) add_dot<dot>(sums[r][v], input, weights[v]);
+  }
+}
+
 template <int64_t rows>
 HWY_INLINE void fetch_rows(const Rows& wanted, int64_t first_row) {
   constexpr int64_t cache_line = 64;
@@ -80,31 +97,26 @@ HWY_INLINE void multiply_tile(Strip& strip, int64_t first_row) {
   Integers sums[rows][vectors];
   TENON_UNROLL
   for (int64_t r = 0; r < rows; ++r) {
-    inputs[r] = strip.input + strip.starts[first_row + r];
+    inputs[r] = in_register(strip.input + strip.starts[first_row + r]);
     const int32_t* initial = strip.initial + (first_row + r) * strip.initial_stride;
     TENON_UNROLL
     for (int64_t v = 0; v < vectors; ++v) sums[r][v] = hn::Load(di, initial + v * lanes);
   }
   const int32_t* next = strip.weights;
   const char* ahead = strip.ahead;
-  const int64_t ahead_step = strip.ahead_step;
+  // With AVX2 it is the count of instructions that limits a tile, so its loop takes two steps.
+  constexpr bool takes_pairs = HWY_TARGET == HWY_AVX2 && rows > 2;
+  const int64_t ahead_step = strip.ahead_step * (takes_pairs ? 2 : 1);
   const int32_t* offset = strip.offsets;
   const int32_t* const end = offset + strip.steps;
-  do {
-    Integers weights[vectors];
-    TENON_UNROLL
-    for (int64_t v = 0; v < vectors; ++v, next += lanes) weights[v] = hn::Load(di, next);
+  if (takes_pairs && strip.steps % 2 != 0)
+    add_step<dot, rows, vectors>(sums, inputs, *offset++, next);
+  while (offset != end) {
     __builtin_prefetch(ahead, 0, 2);
     ahead += ahead_step;
-    TENON_UNROLL
-    for (int64_t r = 0; r < rows; ++r) {
-      int32_t word = 0;
-      std::memcpy(&word, inputs[r] + *offset, sizeof word);
-      const Integers input = hn::Set(di, word);
-      TENON_UNROLL
-      for (int64_t v = 0; v < vectors; ++v) add_dot<dot>(sums[r][v], input, weights[v]);
-    }
-  } while (++offset != end);
+    add_step<dot, rows, vectors>(sums, inputs, *offset++, next);
+    if (takes_pairs) add_step<dot, rows, vectors>(sums, inputs, *offset++, next);
+  }
   strip.ahead = ahead;
   int32_t* target = strip.sums + first_row * sums_stride;
   TENON_UNROLL
