@@ -179,8 +179,10 @@ def test_a_static_network_runs_on_the_integer_kernels(tmp_path, rng):
     subject = residual_network(tmp_path, rng)
     subject.quantize()
     steps = [step for step in tenon.Model(subject.target).steps() if step.op != "Raster"]
-    products = [step.kernel for step in steps if step.op in ("Conv", "Linear", "MatMul")]
-    assert products == ["integer-conv", "integer-conv", "integer-linear"]
+    products = [
+        step.kernel for step in steps if step.op in ("Conv", "Linear", "MatMul", "Subgraph")
+    ]
+    assert products == ["integer-conv", "integer-conv-add", "integer-linear"]
     assert {step.dtype for step in steps[:-1]} == {"uint8"}
     assert "reference" not in {step.backend for step in steps}
 
