@@ -27,7 +27,16 @@ int64_t l2_cache_bytes() {
   return 512 << 10;
 }
 
+/// The tall tile's, unless that would leave a narrower panel over.
+int64_t packed_width(int64_t n) {
+  return padded_columns(n) % tall_panel_width() == 0 ? tall_panel_width() : panel_width();
+}
+
 }  // namespace
+
+void pack_right(const StridedMatrix& b, int64_t k, int64_t n, float* panels) {
+  pack_panels(b, k, n, packed_width(n), panels);
+}
 
 int64_t cached_floats() {
   return sdk::made_once([] { return l2_cache_bytes() * 3 / 8 / int64_t{sizeof(float)}; });
@@ -45,8 +54,12 @@ bool suits_prefetching(int64_t m, int64_t b_floats) {
 }
 
 Gemm::Gemm(const Shape& shape, int64_t threads)
-    : shape_(shape), route_(choose_route(shape)), depth_(choose_depth()) {
-  grid_ = {shape.batch, {shape.m, tile_rows}, {shape.n, panel_width()}};
+    : shape_(shape),
+      route_(choose_route(shape)),
+      width_(shape.b_is_packed ? packed_width(shape.n) : panel_width()),
+      depth_(choose_depth()) {
+  const int64_t height = width_ == panel_width() ? tile_rows : tall_tile_rows;
+  grid_ = {shape.batch, {shape.m, height}, {shape.n, width_}};
   grid_.rows.limit(cached_floats() / depth_);
   // The task's part of c is also revisited: by each pass along k, and by an epilogue.
   grid_.columns.limit(cached_floats() / std::max<int64_t>(grid_.rows.longest(), 1));
@@ -76,7 +89,7 @@ int64_t Gemm::choose_depth() const {
   // A shallower block of A has more rows to share each copy of a panel.
   if (route_ == Route::packed_by_task) most = 192;
   // Each row of a wide B is a stream of its own, and the processor follows few at once.
-  if (route_ == Route::in_place && shape_.n > 2 * panel_width()) most = 32;
+  if (route_ == Route::in_place && shape_.n > 2 * width_) most = 32;
   Cut passes{std::max<int64_t>(shape_.k, 1), 4};
   passes.limit(most);
   return passes.longest();
@@ -90,12 +103,11 @@ const char* Gemm::algorithm() const {
 int64_t Gemm::scratch_floats() const {
   const bool packs = route_ == Route::packed_by_task ||
                      (route_ == Route::in_place && shape_.n != padded_columns(shape_.n));
-  return packs ? sdk::round_up(depth_ * std::min(panel_width(), padded_columns(shape_.n)), 16) : 0;
+  return packs ? sdk::round_up(depth_ * std::min(width_, padded_columns(shape_.n)), 16) : 0;
 }
 
 void Gemm::run(const Task& task, const Operands& operands, float* scratch) const {
   if (route_ == Route::dots) return run_dots(task, operands);
-  const int64_t width = panel_width();
   const int64_t row = task.rows.begin;
   PanelProduct product{
       .m = task.rows.size(), .c_stride = shape_.c_row_stride, .holds_pairs = shape_.holds_pairs};
@@ -105,8 +117,8 @@ void Gemm::run(const Task& task, const Operands& operands, float* scratch) const
     product.k = std::min(depth_, shape_.k - step);
     product.a.data = operands.a + row * shape_.a_row_stride + step * shape_.a_column_stride;
     product.accumulate = step != 0;
-    for (int64_t column = task.columns.begin; column < task.columns.end; column += width) {
-      product.n = std::min(width, task.columns.end - column);
+    for (int64_t column = task.columns.begin; column < task.columns.end; column += width_) {
+      product.n = std::min(width_, task.columns.end - column);
       product.c = operands.c + row * shape_.c_row_stride + column;
       if (step + depth_ >= shape_.k) product.finish = operands.finish.from(row, column);
       find_panel(task, operands.b, step, column, scratch, product);
@@ -139,7 +151,7 @@ void Gemm::find_panel(const Task& task, const float* b, int64_t step, int64_t co
   const int64_t next_column = ends_pass ? task.columns.begin : column + product.n;
   int64_t next_step = ends_pass ? step + depth_ : step;
   if (next_column == task.columns.end) next_step = 0;
-  const int64_t next_width = padded_columns(std::min(panel_width(), shape_.n - next_column));
+  const int64_t next_width = padded_columns(std::min(width_, shape_.n - next_column));
   product.upcoming = b + next_column * shape_.k + next_step * next_width;
   product.upcoming_count = std::min(depth_, shape_.k - next_step) * next_width;
 }

@@ -29,7 +29,7 @@ struct Shape {
   int64_t k = 0;
   int64_t a_row_stride = 0;
   int64_t a_column_stride = 1;
-  bool b_is_packed = false;  ///< by pack_panels; its strides are then unused
+  bool b_is_packed = false;  ///< by pack_right; its strides are then unused
   int64_t b_row_stride = 0;
   int64_t b_column_stride = 1;
   int64_t c_row_stride = 0;
@@ -43,6 +43,9 @@ struct Operands {
   float* c = nullptr;
   Finish finish;
 };
+
+/// Packs a constant b[k, n] for Gemm, into k * padded_columns(n) floats.
+void pack_right(const StridedMatrix& b, int64_t k, int64_t n, float* panels);
 
 /// Whether dot products beat the tiles, given operands that both have adjacent elements along k.
 bool suits_dots(int64_t n, int64_t k);
@@ -77,6 +80,7 @@ class Gemm {
 
   Shape shape_;
   Route route_;
+  int64_t width_;  ///< of a panel
   int64_t depth_;  ///< the part of k in one pass over c
   Grid grid_;
   std::vector<int64_t> a_offsets_;  ///< empty where adjacent_offsets() serves

@@ -141,8 +141,7 @@ void pack_panel(const StridedMatrix& b, int64_t k, int64_t n, float* panel) {
   TENON_DISPATCH(pack)(b, k, n, panel);
 }
 
-void pack_panels(const StridedMatrix& b, int64_t k, int64_t n, float* panels) {
-  const int64_t width = panel_width();
+void pack_panels(const StridedMatrix& b, int64_t k, int64_t n, int64_t width, float* panels) {
   for (int64_t column = 0; column < n; column += width) {
     pack_panel(b.from(0, column), k, std::min(width, n - column), panels + column * k);
   }

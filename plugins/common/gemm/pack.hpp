@@ -24,9 +24,9 @@ int64_t padded_columns(int64_t columns);
 /// Copies b[k, n] to panel[k, padded_columns(n)], which is padded with zeros.
 void pack_panel(const StridedMatrix& b, int64_t k, int64_t n, float* panel);
 
-/// Packs b[k, n] into k * padded_columns(n) floats: a panel for each panel_width() columns, so that
-/// the one for `column` starts at column * k.
-void pack_panels(const StridedMatrix& b, int64_t k, int64_t n, float* panels);
+/// Packs b[k, n] into k * padded_columns(n) floats: a panel for each `width` columns, so that the
+/// one for `column` starts at column * k.
+void pack_panels(const StridedMatrix& b, int64_t k, int64_t n, int64_t width, float* panels);
 
 /// target[rows, columns] = finish(the transpose of source[columns, rows]), with no column bias.
 void store_transposed(const float* source, int64_t source_stride, int64_t rows, int64_t columns,

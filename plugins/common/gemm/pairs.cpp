@@ -55,7 +55,17 @@ HWY_INLINE Vector paired(Vector first, Vector second) {
   return hn::BitCast(tag, hn::ShiftRight<16>(rounded(first)) | high_half(rounded(second)));
 }
 
-HWY_INLINE Vector paired_neighbours(const float* terms) {
+HWY_INLINE Vector paired_neighbours(const float* terms, [[maybe_unused]] bool is_native) {
+#if HWY_TARGET == HWY_AVX3
+  // This takes subnormal numbers for zero, as the dot product does.
+  if (is_native) {
+    Vector pairs;
+    asm volatile("vcvtne2ps2bf16 %1, %2, %0"
+                 : "=v"(pairs.raw)
+                 : "v"(hn::LoadU(tag, terms).raw), "v"(hn::LoadU(tag, terms + lanes).raw));
+    return pairs;
+  }
+#endif
   Vector first;
   Vector second;
   hn::LoadInterleaved2(tag, terms, first, second);
@@ -80,15 +90,16 @@ void multiply_pairs(const PanelProduct& product) {
 }
 
 void pair_rows(const float* source, int64_t rows, int64_t terms, float* pairs) {
+  const bool is_native = has_native_pairs();
   for (int64_t row = 0; row < rows; ++row, source += terms, pairs += pair_count(terms)) {
     int64_t at = 0;
     for (; at + 2 * lanes <= terms; at += 2 * lanes) {
-      hn::StoreU(paired_neighbours(source + at), tag, pairs + at / 2);
+      hn::StoreU(paired_neighbours(source + at, is_native), tag, pairs + at / 2);
     }
     if (at == terms) continue;
     float rest[2 * lanes] = {};
     std::copy(source + at, source + terms, rest);
-    store_first(paired_neighbours(rest), pairs + at / 2, pair_count(terms - at));
+    store_first(paired_neighbours(rest, is_native), pairs + at / 2, pair_count(terms - at));
   }
 }
 

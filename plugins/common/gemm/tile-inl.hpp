@@ -1,7 +1,4 @@
-// The register tiles: each step broadcasts an element from every row of A against a row of B.
-//
-// `Terms` says how two elements are multiplied: in `parts` rounds, each of which calls
-// add(take(part, a), take(part, b), sum).
+// Cuts the product with a panel into register tiles, each with its prefetches and its finish.
 #if defined(TENON_GEMM_TILE_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef TENON_GEMM_TILE_INL
 #undef TENON_GEMM_TILE_INL
@@ -12,44 +9,58 @@
 #include <tenon/sdk/tensor.hpp>
 
 #include "common/gemm/finish-inl.hpp"
+#include "common/gemm/sums-inl.hpp"
 #include "common/gemm/tile.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::common::gemm::HWY_NAMESPACE {
 
-constexpr int64_t line_floats = 16;
-/// The steps along k in one turn of the loop.
-constexpr int64_t turn_steps = 4;
-
-/// Walks through PanelProduct::upcoming, a few cache lines in each turn. It takes both halves at
-/// once, since memory delivers two streams faster than one.
-struct Prefetcher {
-  const float* next;
-  const float* end;
-  int64_t half;
-  int64_t turn_floats;  ///< a whole number of lines
-
-  HWY_INLINE void advance() {
-    if (next >= end) return;
-    const float* line = next;
-    next += turn_floats;
-    do {
-      __builtin_prefetch(line, 0, 2);
-      __builtin_prefetch(line + half, 0, 2);
-      line += line_floats;
-    } while (line != next);
+/// Walks through PanelProduct::upcoming so evenly that it ends with the last tile: a fetch from
+/// memory holds one of the few buffers through which the present panel comes from the L2 cache.
+/// Where a turn must fetch several lines it takes both halves at once, since memory delivers two
+/// streams faster than one.
+class Prefetcher {
+ public:
+  /// With nothing upcoming it stays on the present panel, which is cheaper than a test in each
+  /// turn.
+  HWY_INLINE Prefetcher(const PanelProduct& product, int64_t turns)
+      : next_(reinterpret_cast<const char*>(product.b)) {
+    if (product.upcoming_count == 0 || turns == 0) return;
+    next_ = reinterpret_cast<const char*>(product.upcoming);
+    const int64_t bytes = product.upcoming_count * int64_t{sizeof(float)};
+    stride_ = sdk::ceil_div(bytes, turns);
+    if (stride_ <= line_bytes) return;
+    half_ = bytes / 2;
+    pairs_ = sdk::ceil_div(half_, turns * line_bytes);
+    stride_ = sdk::ceil_div(half_, turns * pairs_);
   }
-};
 
-/// sum += a * b. Left to choose among x86's three forms, GCC moves the sums from register to
-/// register in the loop, which takes issue slots from the arithmetic.
-HWY_INLINE void add_product(Vector a, Vector b, Vector& sum) {
-#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
-  asm("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
-#else
-  sum = hn::MulAdd(a, b, sum);
-#endif
-}
+  /// Whether one fetch in each turn is enough.
+  bool is_light() const { return pairs_ == 0; }
+
+  template <bool KnownLight>
+  HWY_INLINE void advance() {
+    fetch();
+    if (KnownLight || HWY_LIKELY(is_light())) return;
+    for (int64_t left = pairs_;; fetch()) {
+      __builtin_prefetch(next_ + half_ - stride_, 0, 2);
+      if (--left == 0) return;
+    }
+  }
+
+ private:
+  static constexpr int64_t line_bytes = line_floats * sizeof(float);
+
+  HWY_INLINE void fetch() {
+    __builtin_prefetch(next_, 0, 2);
+    next_ += stride_;
+  }
+
+  const char* next_;
+  int64_t stride_ = 0;  ///< at most a line
+  int64_t pairs_ = 0;   ///< of fetches in a turn
+  int64_t half_ = 0;
+};
 
 /// Stores sums that do not fill their last vector.
 HWY_NOINLINE inline void store_ragged(const PanelProduct& product, int64_t first_row, int64_t rows,
@@ -66,111 +77,45 @@ HWY_NOINLINE inline void store_ragged(const PanelProduct& product, int64_t first
 }
 
 template <int64_t Rows, int64_t Vectors>
-struct Tile {
-  Vector sums[Rows][Vectors];
-
-  HWY_INLINE void clear() {
-    TENON_UNROLL
-    for (int64_t i = 0; i < Rows; ++i) {
-      TENON_UNROLL
-      for (int64_t j = 0; j < Vectors; ++j) sums[i][j] = hn::Zero(tag);
-    }
+HWY_INLINE void finish_tile(Tile<Rows, Vectors>& tile, const PanelProduct& product, int64_t row) {
+  if (product.n != Vectors * lanes) {
+    HWY_ALIGN float spilled[Rows * Vectors * lanes];
+    tile.store(spilled, Vectors * lanes);
+    return store_ragged(product, row, Rows, spilled);
   }
-
-  template <class Terms>
-  HWY_INLINE void step(const float* const (&rows)[Rows], int64_t offset, const float* b) {
-    TENON_UNROLL
-    for (int part = 0; part < Terms::parts; ++part) {
-      Vector columns[Vectors];
-      TENON_UNROLL
-      for (int64_t j = 0; j < Vectors; ++j) {
-        columns[j] = Terms::take(part, hn::LoadU(tag, b + j * lanes));
-      }
-      TENON_UNROLL
-      for (int64_t i = 0; i < Rows; ++i) {
-        const Vector element = Terms::take(part, hn::Set(tag, rows[i][offset]));
-        TENON_UNROLL
-        for (int64_t j = 0; j < Vectors; ++j) Terms::add(element, columns[j], sums[i][j]);
-      }
-      // Keeps the compiler from holding one part's loads in registers, of which none are spare.
-      if (Terms::parts > 1) asm volatile("" ::: "memory");
-    }
+  const Finish& terms = product.finish;
+  float* target = product.c + row * product.c_stride;
+  if (product.accumulate) tile.add_matrix(target, product.c_stride);
+  if (terms.column_bias != nullptr) tile.add_matrix(terms.column_bias, 0);
+  if (terms.row_bias != nullptr) tile.add_to_rows(terms.row_bias + row);
+  if (terms.residual != nullptr) {
+    tile.add_matrix(terms.residual + row * terms.residual_stride, terms.residual_stride);
   }
+  if (terms.clamps()) tile.clamp_to(terms.low, terms.high);
+  tile.store(target, product.c_stride);
+}
 
-  HWY_INLINE void add(const Tile& other) {
-    TENON_UNROLL
-    for (int64_t i = 0; i < Rows; ++i) {
-      TENON_UNROLL
-      for (int64_t j = 0; j < Vectors; ++j) sums[i][j] += other.sums[i][j];
-    }
-  }
+template <int64_t Vectors>
+HWY_INLINE void prefetch_vectors(const float* first) {
+  TENON_UNROLL
+  for (int64_t j = 0; j < Vectors * lanes; j += line_floats) __builtin_prefetch(first + j, 0, 2);
+}
 
-  HWY_INLINE void add_matrix(const float* matrix, int64_t stride) {
-    TENON_UNROLL
-    for (int64_t i = 0; i < Rows; ++i, matrix += stride) {
-      TENON_UNROLL
-      for (int64_t j = 0; j < Vectors; ++j) sums[i][j] += hn::LoadU(tag, matrix + j * lanes);
-    }
-  }
-
-  HWY_INLINE void add_to_rows(const float* terms) {
-    TENON_UNROLL
-    for (int64_t i = 0; i < Rows; ++i) {
-      TENON_UNROLL
-      for (int64_t j = 0; j < Vectors; ++j) sums[i][j] += hn::Set(tag, terms[i]);
-    }
-  }
-
-  HWY_INLINE void clamp_to(float low, float high) {
-    TENON_UNROLL
-    for (int64_t i = 0; i < Rows; ++i) {
-      TENON_UNROLL
-      for (int64_t j = 0; j < Vectors; ++j) {
-        sums[i][j] = clamp(sums[i][j], low, high);
-      }
-    }
-  }
-
-  HWY_INLINE void store(float* target, int64_t stride) const {
-    TENON_UNROLL
-    for (int64_t i = 0; i < Rows; ++i, target += stride) {
-      TENON_UNROLL
-      for (int64_t j = 0; j < Vectors; ++j) hn::StoreU(sums[i][j], tag, target + j * lanes);
-    }
-  }
-
-  HWY_INLINE void finish(const PanelProduct& product, int64_t row) {
-    if (product.n != Vectors * lanes) {
-      HWY_ALIGN float spilled[Rows * Vectors * lanes];
-      store(spilled, Vectors * lanes);
-      return store_ragged(product, row, Rows, spilled);
-    }
-    const Finish& terms = product.finish;
-    float* target = product.c + row * product.c_stride;
-    if (product.accumulate) add_matrix(target, product.c_stride);
-    if (terms.column_bias != nullptr) add_matrix(terms.column_bias, 0);
-    if (terms.row_bias != nullptr) add_to_rows(terms.row_bias + row);
-    if (terms.residual != nullptr) {
-      add_matrix(terms.residual + row * terms.residual_stride, terms.residual_stride);
-    }
-    if (terms.clamps()) clamp_to(terms.low, terms.high);
-    store(target, product.c_stride);
-  }
-};
-
-template <int64_t Rows, int64_t Vectors>
-HWY_INLINE void prefetch_tile(const float* matrix, int64_t stride) {
-  for (int64_t i = 0; i < Rows; ++i, matrix += stride) {
-    TENON_UNROLL
-    for (int64_t j = 0; j < Vectors * lanes; j += line_floats) __builtin_prefetch(matrix + j, 0, 2);
-  }
+/// Fetches what finish_tile touches in one row.
+template <int64_t Vectors>
+HWY_INLINE void prefetch_row(const PanelProduct& product, int64_t row) {
+  const Finish& terms = product.finish;
+  prefetch_vectors<Vectors>(product.c + row * product.c_stride);
+  if (terms.residual == nullptr) return;
+  prefetch_vectors<Vectors>(terms.residual + row * terms.residual_stride);
 }
 
 /// The turns of a tile's loop. With `Adjacent`, both the elements in a row of A and the rows of B
-/// follow one another, which saves the loop all but one of its additions and table look-ups.
-template <class Terms, int64_t Rows, int64_t Vectors, bool Adjacent>
+/// follow one another, which saves the loop all but one of its additions and table look-ups. With
+/// `Light`, the prefetcher is known to be so.
+template <class Terms, int64_t Rows, int64_t Vectors, bool Adjacent, bool Light>
 HWY_INLINE void sum_turns(const float* const (&rows)[Rows], const PanelProduct& product,
-                          Prefetcher& shared, Tile<Rows, Vectors>& tile) {
+                          int64_t row, Prefetcher& shared, Tile<Rows, Vectors>& tile) {
   const int64_t* offsets = product.a.column_offsets;
   const float* b = product.b;
   const int64_t b_stride = Adjacent ? Vectors * lanes : product.b_stride;
@@ -180,41 +125,43 @@ HWY_INLINE void sum_turns(const float* const (&rows)[Rows], const PanelProduct& 
   constexpr bool two_chains = Rows * Vectors <= 6;
   Tile<Rows, Vectors> odd;
   odd.clear();
-  for (int64_t first = 0; first != whole; first += turn_steps) {
-    prefetcher.advance();
-    // Hides the counter's past, or the compiler keeps a pointer for each row and steps them all.
-    asm("" : "+r"(first));
-    TENON_UNROLL
-    for (int64_t step = 0; step < turn_steps; ++step, b += b_stride) {
-      const int64_t offset = Adjacent ? first + step : offsets[first + step];
-      (two_chains && step % 2 == 1 ? odd : tile).template step<Terms>(rows, offset, b);
+  // Fetched all at once, the rows of c would stall the loop, so some steps lie between them.
+  const int64_t pause = std::min<int64_t>(whole / Rows & -turn_steps, 32);
+  int64_t first = 0;
+  for (int64_t i = 0; i < Rows; ++i) {
+    prefetch_row<Vectors>(product, row + i);
+    const int64_t end = i + 1 < Rows ? first + pause : whole;
+    for (; first != end; first += turn_steps) {
+      prefetcher.advance<Light>();
+      hide_origin(first);
+      TENON_UNROLL
+      for (int64_t step = 0; step < turn_steps; ++step, b += b_stride) {
+        const int64_t offset = Adjacent ? first + step : offsets[first + step];
+        (two_chains && step % 2 == 1 ? odd : tile).template step<Terms>(rows, offset, b);
+      }
     }
   }
   if constexpr (two_chains) tile.add(odd);
-  shared.next = prefetcher.next;
+  shared = prefetcher;
 }
 
-template <class Terms, int64_t Rows, int64_t Vectors, bool Adjacent = false>
+template <class Terms, int64_t Rows, int64_t Vectors, bool Adjacent = false, bool Light = false>
 HWY_NOINLINE void multiply_tile(const PanelProduct& product, int64_t row, Prefetcher& prefetcher) {
-  const Finish& terms = product.finish;
-  prefetch_tile<Rows, Vectors>(product.c + row * product.c_stride, product.c_stride);
-  if (terms.residual != nullptr) {
-    const int64_t stride = terms.residual_stride;
-    prefetch_tile<Rows, Vectors>(terms.residual + row * stride, stride);
-  }
-
   const float* rows[Rows];
   TENON_UNROLL
   for (int64_t i = 0; i < Rows; ++i) rows[i] = product.a.data + product.a.row_offset(row + i);
   Tile<Rows, Vectors> tile;
   tile.clear();
-  sum_turns<Terms, Rows, Vectors, Adjacent>(rows, product, prefetcher, tile);
   for (int64_t step = product.k & -turn_steps; step < product.k; ++step) {
     tile.template step<Terms>(rows, product.a.column_offsets[step],
                               product.b + step * product.b_stride);
   }
-  tile.finish(product, row);
+  sum_turns<Terms, Rows, Vectors, Adjacent, Light>(rows, product, row, prefetcher, tile);
+  finish_tile(tile, product, row);
 }
+
+constexpr bool has_tall_tiles = tile_vectors == 4;
+constexpr int64_t tall_vectors = 3;
 
 using TileFunction = void (*)(const PanelProduct&, int64_t, Prefetcher&);
 
@@ -227,30 +174,43 @@ template <class Terms>
 constexpr const TileFunction* tiles[] = {tiles_of_width<Terms, 1>, tiles_of_width<Terms, 2>,
                                          tiles_of_width<Terms, 3>, tiles_of_width<Terms, 4>};
 
+template <class Terms, int64_t Rows, int64_t Vectors>
+HWY_INLINE TileFunction adjacent_tile(const Prefetcher& prefetcher) {
+  return prefetcher.is_light() ? multiply_tile<Terms, Rows, Vectors, true, true>
+                               : multiply_tile<Terms, Rows, Vectors, true>;
+}
+
+/// The tile for some rows. Only a product that `is_adjacent` has more than tile_rows.
 template <class Terms>
-constexpr TileFunction adjacent_tile = multiply_tile<Terms, tile_rows, tile_vectors, true>;
+HWY_INLINE TileFunction choose_tile(int64_t rows, int64_t vectors, bool is_adjacent,
+                                    const Prefetcher& prefetcher) {
+  if constexpr (has_tall_tiles) {
+    if (rows == tall_tile_rows)
+      return adjacent_tile<Terms, tall_tile_rows, tall_vectors>(prefetcher);
+    if (rows > tile_rows) return multiply_tile<Terms, tall_tile_rows - 1, tall_vectors, true>;
+  }
+  if (is_adjacent && rows == tile_rows && vectors == tile_vectors) {
+    return adjacent_tile<Terms, tile_rows, tile_vectors>(prefetcher);
+  }
+  return tiles<Terms>[vectors - 1][rows - 1];
+}
 
 template <class Terms>
 void multiply_in_tiles(const PanelProduct& product) {
-  const int64_t tile_count = sdk::ceil_div(product.m, tile_rows);
-  const int64_t half = sdk::round_up(product.upcoming_count / 2, line_floats);
-  Prefetcher prefetcher{product.upcoming, product.upcoming + half, half, 0};
-  if (half != 0) {
-    const int64_t turns = std::max<int64_t>(tile_count * (product.k / turn_steps), 1);
-    prefetcher.turn_floats = sdk::ceil_div(half, turns * line_floats) * line_floats;
-  }
+  const int64_t vectors = sdk::ceil_div(product.n, lanes);
+  const bool is_adjacent =
+      product.a.column_offsets == adjacent_offsets() && product.b_stride == vectors * lanes;
+  const bool is_tall = has_tall_tiles && is_adjacent && vectors == tall_vectors;
+  const int64_t most_rows = is_tall ? tall_tile_rows : tile_rows;
+  const int64_t tile_count = sdk::ceil_div(product.m, most_rows);
+  Prefetcher prefetcher(product, tile_count * (product.k / turn_steps));
 
   // The rows that are missing from a whole number of tiles are taken one each from the last tiles.
-  const TileFunction* by_rows = tiles<Terms>[sdk::ceil_div(product.n, lanes) - 1];
-  const bool is_adjacent = product.a.column_offsets == adjacent_offsets() &&
-                           product.n > (tile_vectors - 1) * lanes &&
-                           product.b_stride == tile_vectors * lanes;
   int64_t row = 0;
   for (int64_t left = tile_count; left > 0; --left) {
-    int64_t rows = tile_rows;
+    int64_t rows = most_rows;
     while ((rows - 1) * left >= product.m - row) --rows;
-    const bool is_fastest = is_adjacent && rows == tile_rows;
-    (is_fastest ? adjacent_tile<Terms> : by_rows[rows - 1])(product, row, prefetcher);
+    choose_tile<Terms>(rows, vectors, is_adjacent, prefetcher)(product, row, prefetcher);
     product.finish.activate(product.c + row * product.c_stride, rows, product.n, product.c_stride);
     row += rows;
   }

@@ -17,16 +17,6 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::common::gemm::HWY_NAMESPACE {
-namespace {
-
-struct Floats {
-  static constexpr int parts = 1;
-
-  static HWY_INLINE Vector take(int /*part*/, Vector element) { return element; }
-  static HWY_INLINE void add(Vector a, Vector b, Vector& sum) { add_product(a, b, sum); }
-};
-
-}  // namespace
 
 void multiply_floats(const PanelProduct& product) {
   multiply_in_tiles<Floats>(product);
@@ -34,6 +24,10 @@ void multiply_floats(const PanelProduct& product) {
 
 int64_t vectors_in_tile() {
   return tile_vectors;
+}
+
+int64_t vectors_in_tall_tile() {
+  return has_tall_tiles ? tall_vectors : tile_vectors;
 }
 
 }  // namespace tenon::common::gemm::HWY_NAMESPACE
@@ -53,9 +47,14 @@ const int64_t* adjacent_offsets() {
 
 HWY_EXPORT(multiply_floats);
 HWY_EXPORT(vectors_in_tile);
+HWY_EXPORT(vectors_in_tall_tile);
 
 int64_t panel_width() {
   return sdk::made_once([] { return TENON_DISPATCH(vectors_in_tile)() * vector_lanes(); });
+}
+
+int64_t tall_panel_width() {
+  return TENON_DISPATCH(vectors_in_tall_tile)() * vector_lanes();
 }
 
 void multiply_panel(const PanelProduct& product) {

@@ -13,6 +13,13 @@ constexpr int64_t tile_rows = 6;
 /// The columns of a full tile, and so of a panel of B.
 int64_t panel_width();
 
+/// With 32 registers there is also a taller, narrower tile, which reads a quarter less of B from
+/// the L2 cache. It takes dense panels of tall_panel_width() against rows of adjacent elements.
+constexpr int64_t tall_tile_rows = 8;
+
+/// Just panel_width() where there is no such tile.
+int64_t tall_panel_width();
+
 /// The longest run of k that a tile sums without storing.
 constexpr int64_t most_depth = 768;
 

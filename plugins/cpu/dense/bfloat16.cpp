@@ -98,10 +98,10 @@ class PairedMatMul {
     std::vector<float> pairs(static_cast<size_t>(depth * n_));
     if (is_transposed(node)) {
       gemm::pair_along_rows(weights, n_, k_, pairs.data());
-      gemm::pack_panels({pairs.data(), 1, depth}, depth, n_, panels);
+      gemm::pack_right({pairs.data(), 1, depth}, depth, n_, panels);
     } else {
       gemm::pair_down_columns(weights, k_, n_, pairs.data());
-      gemm::pack_panels({pairs.data(), n_, 1}, depth, n_, panels);
+      gemm::pack_right({pairs.data(), n_, 1}, depth, n_, panels);
     }
   }
 

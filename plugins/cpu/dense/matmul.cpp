@@ -65,7 +65,7 @@ class PackedRight {
   }
 
   void pack_matrix(const gemm::StridedMatrix& source, float* target) const {
-    if (!for_dots_) return gemm::pack_panels(source, k_, n_, target);
+    if (!for_dots_) return gemm::pack_right(source, k_, n_, target);
     for (int64_t column = 0; column < n_; ++column) {
       for (int64_t row = 0; row < k_; ++row) *target++ = *source.from(row, column).data;
     }

@@ -29,7 +29,7 @@ class Projection {
       const int64_t first_row = direction * all_rows_ + rows.begin;
       const auto pack = [&](float* panels) {
         const float* weights = store.node().constant<float>(input).data();
-        gemm::pack_panels({weights + first_row * depth_, 1, depth_}, depth_, rows.size(), panels);
+        gemm::pack_right({weights + first_row * depth_, 1, depth_}, depth_, rows.size(), panels);
       };
       panels_.emplace_back(store, sdk::text("input ", int{input}, " from row ", first_row),
                            depth_ * gemm::padded_columns(rows.size()), pack);

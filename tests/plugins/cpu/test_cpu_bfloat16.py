@@ -21,7 +21,8 @@ def compare(nodes, x, w, **others):
 
 @pytest.mark.parametrize("is_transposed", [0, 1])
 @pytest.mark.parametrize(
-    ("m", "k", "n"), [(1, 1, 1), (1, 301, 70), (5, 32, 3), (13, 47, 129), (70, 1700, 64)]
+    ("m", "k", "n"),
+    [(1, 1, 1), (1, 301, 70), (5, 32, 3), (13, 47, 129), (23, 70, 96), (70, 1700, 64)],
 )
 def test_gemm(rng, m, k, n, is_transposed):
     nodes = [node("Gemm", "x w b", "p", transB=is_transposed), node("Gelu", "p")]

@@ -25,9 +25,9 @@ def check_product(a, b, *, constant, threads=1):
 
 
 @pytest.mark.parametrize("constant", [True, False])
-@pytest.mark.parametrize("n", [1, 2, 7, 16, 17, 32, 47, 64, 65, 150])
+@pytest.mark.parametrize("n", [1, 2, 7, 16, 17, 32, 47, 64, 65, 96, 150])
 def test_every_tile_height_and_width(rng, n, constant):
-    for m in [1, 2, 3, 4, 5, 6, 7, 13, 20]:
+    for m in [1, 2, 3, 4, 5, 6, 7, 8, 13, 23]:
         k = int(rng.integers(1, 80))
         check_product(whole_numbers(rng, (m, k)), whole_numbers(rng, (k, n)), constant=constant)
 
@@ -36,7 +36,15 @@ def test_every_tile_height_and_width(rng, n, constant):
 @pytest.mark.parametrize("constant", [True, False])
 @pytest.mark.parametrize(
     ("m", "k", "n"),
-    [(1, 1001, 700), (9, 900, 333), (700, 391, 70), (301, 37, 1100), (500, 777, 1), (90, 513, 3)],
+    [
+        (135, 403, 141),
+        (1, 1001, 700),
+        (9, 900, 333),
+        (700, 391, 70),
+        (301, 37, 1100),
+        (500, 777, 1),
+        (90, 513, 3),
+    ],
 )
 def test_blocks_and_threads(rng, m, k, n, constant, threads):
     a, b = whole_numbers(rng, (m, k)), whole_numbers(rng, (k, n))
@@ -100,7 +108,13 @@ def test_operands_behind_transposes(rng, m, k, n, left_order, right_order):
 @pytest.mark.parametrize("epilogue", EPILOGUES)
 @pytest.mark.parametrize(
     ("left", "right"),
-    [((2, 13, 400), (400, 130)), ((3, 7, 9), (3, 9, 64)), ((21, 64), (64, 2)), ((2, 9, 40), (40,))],
+    [
+        ((2, 13, 400), (400, 130)),
+        ((23, 40), (40, 96)),
+        ((3, 7, 9), (3, 9, 64)),
+        ((21, 64), (64, 2)),
+        ((2, 9, 40), (40,)),
+    ],
 )
 def test_epilogues(rng, left, right, epilogue):
     a, b = whole_numbers(rng, left), whole_numbers(rng, right) / 8

@@ -19,7 +19,8 @@ void pack_groups(const ConvShape& shape, const float* weights, float* panels) {
   const int64_t depth = shape.depth();
   for (int64_t group = 0; group < shape.groups; ++group) {
     gemm::pack_panels({weights + group * shape.out_channels * depth, 1, depth}, depth,
-                      shape.out_channels, panels + group * group_floats(shape, Lanes::channels));
+                      shape.out_channels, gemm::panel_width(),
+                      panels + group * group_floats(shape, Lanes::channels));
   }
 }
 
