@@ -1,8 +1,6 @@
 // Attention for many queries, in blocks that stay in cache.
 #pragma once
 
-#include <vector>
-
 #include "cpu/attention/problem.hpp"
 
 namespace tenon::cpu::attention {
@@ -28,7 +26,6 @@ class Tiled {
   Problem problem_;
   gemm::Grid grid_;  ///< its rows are queries
   int64_t block_keys_;
-  std::vector<int64_t> value_offsets_;  ///< of each key in a block of values
 };
 
 }  // namespace tenon::cpu::attention

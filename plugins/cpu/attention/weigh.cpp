@@ -1,6 +1,8 @@
 // Attention's softmax, along columns for a panel of queries and along a row for one.
 #include "cpu/attention/weigh.hpp"
 
+#include <numbers>
+
 #include "common/isa.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -23,6 +25,21 @@ HWY_INLINE Vector capped(Vector score, float softcap) {
 /// What is taken from each score. Where all are hidden, any number gives weights of 0.
 HWY_INLINE Vector shift_for(Vector peak) {
   return hn::IfThenZeroElse(hn::Eq(peak, hn::Set(tag, hidden)), peak);
+}
+
+/// exp(difference), for one that is not positive. Results below 2e-38 are zero.
+HWY_INLINE Vector weight_of(Vector difference) {
+#if HWY_TARGET == HWY_AVX3
+  // With x = n + f for a whole n, 2^x is 2^n 2^f. One instruction gives f, and another applies n.
+  const Vector x = difference * hn::Set(tag, std::numbers::log2e_v<float>);
+  const Vector f{_mm512_reduce_ps(x.raw, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC)};
+  const Vector power = math::polynomial(tag, f, 1.0F, 0.693151295F, 0.240164444F, 0.0557999164F,
+                                        0.00901702791F, 0.00186713098F);
+  const __mmask16 is_kept = _mm512_cmp_ps_mask(x.raw, _mm512_set1_ps(-125.5F), _CMP_NLT_UQ);
+  return Vector{_mm512_maskz_scalef_ps(is_kept, power.raw, x.raw)};
+#else
+  return math::exp_bounded(tag, difference);
+#endif
 }
 
 HWY_INLINE Vector reciprocal_or_zero(Vector total) {
@@ -57,20 +74,18 @@ HWY_INLINE Vector score_column(const ScoreBlock& block, int64_t column) {
 
 /// The greatest of each query's scores.
 HWY_INLINE Vector column_peak(const float* scores, int64_t keys, int64_t width) {
-  const float* last = scores + (keys - 1) * width;
-  Vector even = hn::Load(tag, last);
-  Vector odd = even;
-  for (; scores < last; scores += 2 * width) {
-    even = hn::Max(even, hn::Load(tag, scores));
-    odd = hn::Max(odd, hn::Load(tag, scores + width));
+  constexpr int64_t chains = 4;  // to cover the latency of a maximum
+  Vector peaks[chains];
+  TENON_UNROLL
+  for (Vector& peak : peaks) peak = hn::Set(tag, hidden);
+  for (; keys >= chains; keys -= chains, scores += chains * width) {
+    TENON_UNROLL
+    for (int64_t i = 0; i < chains; ++i) {
+      peaks[i] = hn::Max(peaks[i], hn::Load(tag, scores + i * width));
+    }
   }
-  return hn::Max(even, odd);
-}
-
-HWY_INLINE void scale_column(float* column, int64_t rows, int64_t width, Vector factor) {
-  for (int64_t row = 0; row < rows; ++row, column += width) {
-    hn::Store(hn::Load(tag, column) * factor, tag, column);
-  }
+  for (; keys > 0; --keys, scores += width) peaks[0] = hn::Max(peaks[0], hn::Load(tag, scores));
+  return hn::Max(hn::Max(peaks[0], peaks[1]), hn::Max(peaks[2], peaks[3]));
 }
 
 }  // namespace
@@ -87,19 +102,17 @@ void weigh_columns(const ScoreBlock& block, const RunningSoftmax& softmax) {
     const Vector old_peak = hn::Load(tag, softmax.peaks + column);
     const Vector peak = hn::Max(old_peak, own_peak);
     const Vector shift = shift_for(peak);
-    const Vector shrink = math::exp_bounded(tag, old_peak - shift);
+    const Vector shrink = weight_of(old_peak - shift);
     Vector total = hn::Load(tag, softmax.totals + column) * shrink;
+#pragma GCC unroll 2
     for (int64_t key = 0; key < keys; ++key, scores += width) {
-      const Vector weight = math::exp_bounded(tag, hn::Load(tag, scores) - shift);
+      const Vector weight = weight_of(hn::Load(tag, scores) - shift);
       hn::Store(weight, tag, scores);
       total += weight;
     }
     hn::Store(peak, tag, softmax.peaks + column);
     hn::Store(total, tag, softmax.totals + column);
-    const auto is_unmoved = hn::Or(hn::Eq(old_peak, peak), hn::Eq(old_peak, hn::Set(tag, hidden)));
-    if (!hn::AllTrue(tag, is_unmoved)) {
-      scale_column(softmax.sums + column, softmax.value_size, width, shrink);
-    }
+    hn::Store(shrink, tag, softmax.shrinks + column);
   }
 }
 
@@ -113,7 +126,10 @@ void scale_floats(float* floats, int64_t count, float factor) {
 void divide_sums(const RunningSoftmax& softmax, int64_t width) {
   for (int64_t column = 0; column < width; column += lanes) {
     const Vector factor = reciprocal_or_zero(hn::Load(tag, softmax.totals + column));
-    scale_column(softmax.sums + column, softmax.value_size, width, factor);
+    float* sums = softmax.sums + column;
+    for (int64_t row = 0; row < softmax.value_size; ++row, sums += width) {
+      hn::Store(hn::Load(tag, sums) * factor, tag, sums);
+    }
   }
 }
 
@@ -131,7 +147,7 @@ void weigh_along_row(float softcap, float* scores, const float* bias, int64_t co
   Vector total = hn::Zero(tag);
   for (int64_t i = 0; i < count; i += lanes) {
     const int64_t used = std::min(lanes, count - i);
-    const Vector weight = math::exp_bounded(tag, load_first(scores + i, used) - shift);
+    const Vector weight = weight_of(load_first(scores + i, used) - shift);
     store_first(weight, scores + i, used);
     total += hn::IfThenElseZero(hn::FirstN(tag, static_cast<size_t>(used)), weight);
   }
@@ -150,18 +166,21 @@ void convert_bools(const uint8_t* bools, int64_t count, float* bias) {
   for (; i < count; ++i) bias[i] = bools[i] != 0 ? 0 : hidden;
 }
 
-Effect classify_bias(const float* bias, int64_t count) {
+Effect classify_bias(const float* bias, int64_t rows, int64_t columns, int64_t stride) {
   const Vector swamping = hn::Set(tag, 10 * least_real_score);
-  bool all_zero = true;
-  bool all_swamp = true;
-  for (int64_t i = 0; i < count && (all_zero || all_swamp); i += lanes) {
-    const int64_t used = std::min(lanes, count - i);
-    const Vector value = load_first(bias + i, used);
-    all_zero = all_zero && hn::AllTrue(tag, hn::Eq(value, hn::Zero(tag)));
-    all_swamp =
-        all_swamp && hn::CountTrue(tag, hn::Le(value, swamping)) == static_cast<size_t>(used);
+  Vector all_bits = hn::Zero(tag);
+  auto is_swamping = hn::Le(swamping, swamping);
+  for (int64_t column = 0; column < columns; column += lanes) {
+    const int64_t used = std::min(lanes, columns - column);
+    const auto is_unused = hn::Not(hn::FirstN(tag, static_cast<size_t>(used)));
+    for (int64_t row = 0; row < rows; ++row) {
+      const Vector value = load_first(bias + row * stride + column, used);
+      all_bits = hn::Or(all_bits, value);
+      is_swamping = hn::And(is_swamping, hn::Or(hn::Le(value, swamping), is_unused));
+    }
   }
-  return all_zero ? Effect::none : all_swamp ? Effect::swamps : Effect::other;
+  if (hn::AllTrue(tag, hn::Eq(all_bits, hn::Zero(tag)))) return Effect::none;
+  return hn::AllTrue(tag, is_swamping) ? Effect::swamps : Effect::other;
 }
 
 }  // namespace tenon::cpu::attention::HWY_NAMESPACE
@@ -197,8 +216,8 @@ void bias_from_bools(const uint8_t* bools, int64_t count, float* bias) {
   TENON_DISPATCH(convert_bools)(bools, count, bias);
 }
 
-Effect effect_of(const float* bias, int64_t count) {
-  return TENON_DISPATCH(classify_bias)(bias, count);
+Effect effect_of(const float* bias, int64_t rows, int64_t columns, int64_t stride) {
+  return TENON_DISPATCH(classify_bias)(bias, rows, columns, stride);
 }
 
 }  // namespace tenon::cpu::attention

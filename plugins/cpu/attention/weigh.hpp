@@ -26,13 +26,14 @@ struct ScoreBlock {
 /// The softmax of a panel of queries over the keys so far. With m the greatest score, a key's
 /// weight is exp(score - m), so whenever m rises all that was summed shrinks by exp(old m - m).
 struct RunningSoftmax {
-  float* peaks;   ///< [width]: m
-  float* totals;  ///< [width]: the sums of the weights
-  float* sums;    ///< [value_size, width]: the weighted sums of the values
+  float* peaks;    ///< [width]: m
+  float* totals;   ///< [width]: the sums of the weights
+  float* shrinks;  ///< [width]: exp(old m - m), which the sums still lack after weigh_block
+  float* sums;     ///< [value_size in whole vectors, width]: the weighted sums of the values
   int64_t value_size;
 };
 
-/// Turns the scores into weights, and brings `softmax` up to them but for their values.
+/// Turns the scores into weights, and brings `softmax` up to them but for its sums.
 void weigh_block(const ScoreBlock& block, const RunningSoftmax& softmax);
 
 /// Divides the sums by the totals.
@@ -44,7 +45,7 @@ void weigh_row(float softcap, float* scores, const float* bias, int64_t count);
 
 void bias_from_bools(const uint8_t* bools, int64_t count, float* bias);
 
-/// What a run of summands does.
+/// What a block of summands does.
 enum class Effect : uint8_t {
   none,    ///< all are 0
   swamps,  ///< all are so low that they leave no weight beside a score above least_real_score
@@ -52,6 +53,6 @@ enum class Effect : uint8_t {
 };
 inline constexpr float least_real_score = -1e29F;
 
-Effect effect_of(const float* bias, int64_t count);
+Effect effect_of(const float* bias, int64_t rows, int64_t columns, int64_t stride);
 
 }  // namespace tenon::cpu::attention

@@ -27,7 +27,7 @@ def attend(inputs, before=(), names=None, threads=2, **attributes):
 
 @pytest.mark.parametrize("is_causal", [0, 1])
 @pytest.mark.parametrize(
-    ("queries", "keys"), [(1, 1), (1, 150), (2, 70), (9, 5), (17, 17), (65, 97), (270, 270)]
+    ("queries", "keys"), [(1, 1), (1, 150), (2, 70), (9, 5), (17, 17), (65, 137), (590, 590)]
 )
 def test_lengths(rng, queries, keys, is_causal):
     attend(operands(rng, queries, keys), is_causal=is_causal)
