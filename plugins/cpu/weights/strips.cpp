@@ -49,7 +49,7 @@ HWY_INLINE void add_chunk(const Dots& dots, int64_t strip, const float* scales,
     if (Dots::is_rounded || zero_points != nullptr) {
       total = hn::NegMulAdd(zero, hn::Set(tag, record[Staging::sum]), total);
     }
-    if constexpr (Dots::is_rounded) total *= hn::Set(tag, record[Staging::scale]);
+    if constexpr (Dots::is_scaled) total *= hn::Set(tag, record[Staging::scale]);
     sums[i] = hn::MulAdd(total, scale, sums[i]);
   }
 }
@@ -73,30 +73,35 @@ HWY_NOINLINE void multiply_tile(const StripProduct& product, int64_t row, int64_
   const Layout layout = product.weights->layout();
   const float* const scales = product.weights->scales();
   const int8_t* const zero_points = product.weights->zero_points();
-  const uint32_t* codes = product.weights->codes() + column / lanes * layout.strip_codes;
+  StripCursor codes(product.weights->codes() + column / lanes * layout.strip_codes,
+                    layout.strip_codes);
   const int64_t a_stride = product.staging.row_floats;
-  const float* a = product.a + row * a_stride;
+  const float* record = product.a + row * a_stride;
+  const float* const row_end = record + a_stride;
   int64_t place = column / lanes * layout.strip_scales;
 
   Vector sums[tile_strips][Dots::rows];
   TENON_UNROLL
   for (int64_t i = 0; i < Dots::rows; ++i) sums[0][i] = sums[1][i] = hn::Zero(tag);
-  for (int64_t chunk = 0, left = layout.chunks_in_group; chunk < layout.chunks; ++chunk) {
-    const float* const record = std::exchange(a, a + Staging::elements);
+  for (int64_t left = layout.chunks_in_group; record != row_end;) {
+    // The scales have the whole chunk's time to come from the L2 cache.
+    __builtin_prefetch(scales + place);
+    __builtin_prefetch(scales + place + layout.strip_scales);
+    const float* const next_record = record + product.staging.record_floats;
+    const float* a = record + Staging::elements;
     Dots dots;
-    int64_t depth = 0;
     do {
-      dots.add_turn(codes, layout.strip_codes, a, a_stride);
-      codes += Dots::turn_words * lanes;
+      dots.add_turn(codes, a, a_stride);
+      codes.skip(Dots::turn_words);
       a += Dots::turn_floats;
-      depth += turn_depth;
-    } while (depth != layout.chunk);
+    } while (a != next_record);
     TENON_UNROLL
-    for (int64_t j = 0; j < tile_strips; ++j) {
-      const int64_t at = place + j * layout.strip_scales;
+    for (int64_t j = 0, at = place; j < tile_strips; ++j, at += layout.strip_scales) {
+      floats::hide_origin(at);
       prefetch_parameters(scales, zero_points, at + tile_strips * layout.strip_scales);
       add_chunk(dots, j, scales, zero_points, at, record, a_stride, sums[j]);
     }
+    record = next_record;
     if (--left != 0) continue;
     left = layout.chunks_in_group;
     place += lanes;
@@ -168,14 +173,24 @@ HWY_INLINE void round_chunk(const float* chunk, const Layout& layout, float* rec
 
 #endif
 
+/// The record's sum and scale make up for the lift of the codes. Elements whose products that
+/// lift could make overflow are lowered by as much.
 HWY_INLINE void copy_chunk(const float* chunk, const Layout& layout, float* record) {
+  const float lift = code_lift(layout.bits);
+  bool is_huge = false;
+  for (int64_t i = 0; i < layout.chunk; i += lanes) {
+    const Vector sizes = hn::Abs(hn::LoadU(tag, chunk + i));
+    is_huge |= !hn::AllFalse(tag, hn::Gt(sizes, hn::Set(tag, 0x1p64F)));
+  }
+  const Vector factor = hn::Set(tag, is_huge ? 1 / lift : 1);
   Vector sum = hn::Zero(tag);
   for (int64_t i = 0; i < layout.chunk; i += lanes) {
-    const Vector part = hn::LoadU(tag, chunk + i);
+    const Vector part = hn::LoadU(tag, chunk + i) * factor;
     sum += part;
     hn::StoreU(part, tag, record + Staging::elements + i);
   }
-  record[Staging::sum] = hn::GetLane(hn::SumOfLanes(tag, sum));
+  record[Staging::sum] = hn::GetLane(hn::SumOfLanes(tag, sum)) * lift;
+  record[Staging::scale] = is_huge ? 1 : 1 / lift;
 }
 
 template <int Bits>
@@ -206,7 +221,7 @@ void dequantise_strip(const PackedMatrix& weights, Range chunks, int64_t strip, 
     const Vector scale = hn::Load(tag, weights.scales() + place);
     const Vector zero = load_zero_points(weights.zero_points(), place);
     for (int64_t w = 0; w < words; ++w, codes += lanes) {
-      const Words word = load_word(codes, floats::tile_vectors * layout.strip_codes);
+      const Words word = load_word(codes, codes + floats::tile_vectors * layout.strip_codes);
       TENON_UNROLL
       for (int i = 0; i < 32 / Bits; ++i, target += stride) {
         hn::Store((centred_code<Bits>(word, i) - zero) * scale, tag, target);

@@ -68,6 +68,14 @@ def test_the_largest_products_do_not_saturate(rng, bits):
     check_product(weights, np.float32([[127], [-127]]).repeat(128, axis=1), level=4)
 
 
+@pytest.mark.parametrize("shifted", [False, True])
+@pytest.mark.parametrize("bits", [4, 8])
+def test_huge_and_tiny_inputs_stay_exact(rng, bits, shifted):
+    weights = BlockWeights.random(rng, 96, 40, bits, shifted=shifted)
+    sizes = np.float32([[2.0**108], [2.0**63], [2.0**-110]])
+    check_product(weights, whole_numbers(rng, (3, 96)) * sizes, level=0)
+
+
 @pytest.mark.parametrize(
     ("m", "level", "algorithm"),
     [(1, 0, "float strips"), (7, 0, "panels"), (1, 4, "integer strips"), (7, 4, "integer strips")],
