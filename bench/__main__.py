@@ -23,6 +23,7 @@ from . import (
     serving,
     speed,
     startup,
+    subnormals,
     workloads,
 )
 from .decoding import files as decoding_files
@@ -45,10 +46,21 @@ TASKS = """tasks:
   quantize only compare the errors of `tenon quantize` with those of ONNX Runtime's quantiser
   scaling  only show how time and memory grow from 10,000 nodes to 100,000 (a tenth with --quick)
   startup  only time the start of ResNet-50 and BERT-base (or of --models), from a prepared file too
+  denormal only time Conv and MatMul with subnormal weights or activations, against normal ones
   zoo      only check Tenon against ONNX Runtime on BERT, GPT-2, ViT, Whisper, DETR, SSDLite, Piper
 """
 MEASUREMENTS = ("speed", "peak", "memory", "unseen", "lengths", "serving")
-LONE_TASKS = ("avx2", "bf16", "decoding", "quantize", "scaling", "startup", "weights", "zoo")
+LONE_TASKS = (
+    "avx2",
+    "bf16",
+    "decoding",
+    "denormal",
+    "quantize",
+    "scaling",
+    "startup",
+    "weights",
+    "zoo",
+)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -156,6 +168,9 @@ def main() -> int:
         return int(not compare_all(arguments.weights, arguments.threads))
     if tasks == {"weights"}:
         print(matrix_vector.report(arguments.threads, 3 if arguments.quick else arguments.rounds))
+        return 0
+    if tasks == {"denormal"}:
+        print(subnormals.report(arguments.threads, 3 if arguments.quick else arguments.rounds))
         return 0
     if tasks == {"quantize"}:
         print(*quantiser.report(), sep="\n")

@@ -1,8 +1,10 @@
 """Small models of several kinds, each with the inputs of some runs, for tests/host/guest/cases.hpp.
 
 A case is a folder with `model`, `options`, and for each run a folder of TensorProtos.
+`python -m support.guest_cases FOLDER` writes them all.
 """
 
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -115,3 +117,7 @@ def write_cases(folder: Path) -> Path:
     tenon.convert(prepared, prepared.with_name("draft"), prepare=True, threads=2)
     prepared.with_name("draft").rename(prepared)
     return folder
+
+
+if __name__ == "__main__":
+    write_cases(Path(sys.argv[1]))

@@ -4,11 +4,13 @@ import re
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import tenon
 from support.gpu import OPENCL
-from support.programs import BUILD, DIGITS, cli, run_python
+from support.graphs import make_model, node
+from support.programs import BUILD, DIGITS, cli, run_python, write
 
 PATH = DIGITS / "digits.onnx"
 START = """import gc, multiprocessing, os, signal, threading, numpy, tenon
@@ -32,14 +34,13 @@ with multiprocessing.get_context("fork").Pool(2, maxtasksperchild=1) as workers:
 
 
 @pytest.mark.parametrize("backend", ["lazy", "opencl"])
-def test_a_device_that_the_parent_started_is_refused_in_a_child(backend):
+def test_a_device_that_the_parent_started_is_refused_in_a_child(backend, tmp_path):
     if backend == "opencl":
         OPENCL.require_devices()
-    code = """from onnx import parser
-model = parser.parse_model('<ir_version: 10, opset_import: ["": 21]> g (float[n] x) => (y) '
-                           '{ y = Neg (x) }').SerializeToString()
-def start(backends=sys.argv[1]):
-    return tenon.Session(tenon.Model(model, backends=backends, plugin_dir=sys.argv[2]))
+    x = {"x": np.ones(1, np.float32)}
+    model = write(tmp_path / "model.onnx", make_model([node("Neg", "x")], x, shapes={"x": ["n"]}))
+    code = """def start(backends=sys.argv[1]):
+    return tenon.Session(tenon.Model(sys.argv[2], backends=backends, plugin_dir=sys.argv[3]))
 def works(session, length=2):
     return session.run({"x": numpy.ones(length, "f")})[0].tolist() == [-1] * length
 def holds_in_child(check):
@@ -60,7 +61,7 @@ def refuses():
 assert holds_in_child(lambda: works(start()))
 session = start()
 assert works(session) and holds_in_child(refuses) and works(session)"""
-    result = run_python(START + code, backend, BUILD / "test-plugins" / "probe")
+    result = run_python(START + code, backend, model, BUILD / "test-plugins" / "probe")
     refusal = f'NO_BACKEND .*"{backend}" was started before this process was forked'
     assert len(re.findall(refusal, result.stdout.decode())) == 3
     assert result.stderr == b""

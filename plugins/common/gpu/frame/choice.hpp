@@ -5,7 +5,6 @@
 #include <tenon/sdk/error.hpp>
 
 #include <algorithm>
-#include <cctype>
 #include <vector>
 
 namespace tenon::gpu {
@@ -20,9 +19,11 @@ std::string list_devices(const std::vector<Hardware>& devices) {
 }
 
 inline bool mentions(std::string_view text, std::string_view part) {
-  const auto alike = [](unsigned char a, unsigned char b) {
-    return std::tolower(a) == std::tolower(b);
+  // In a Turkish locale, std::tolower would not make "Intel" and "intel" alike.
+  const auto lower = [](char letter) {
+    return letter >= 'A' && letter <= 'Z' ? letter + ('a' - 'A') : letter;
   };
+  const auto alike = [&](char a, char b) { return lower(a) == lower(b); };
   return std::search(text.begin(), text.end(), part.begin(), part.end(), alike) != text.end();
 }
 
