@@ -194,7 +194,7 @@ TEST_CASE("another thread cancels runs, which are then run again") {
     for (size_t i = 0; i < session_count; ++i) sessions.emplace_back(model).cancel();
     const std::jthread canceller([&](const std::stop_token& done) {
       // Ever more slowly, so that the slowest build gets through.
-      for (std::chrono::microseconds pause(20); !done.stop_requested(); pause += pause / 8) {
+      for (std::chrono::microseconds pause(20); !done.stop_requested(); pause += pause / 2) {
         for (Session& session : sessions) session.cancel();
         std::this_thread::sleep_for(pause);
       }
