@@ -24,7 +24,7 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 
 find_program(TENON_CCACHE ccache)
-if(TENON_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+if(TENON_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER AND NOT TENON_SANITIZE)
   # With relative paths, other build folders and other clones share the objects. So does the
   # wheel's build, although Python gives it a locale where the shell has none.
   set(launcher env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_SLOPPINESS=locale ${TENON_CCACHE})
@@ -34,6 +34,7 @@ endif()
 
 include(cmake/EmbedFiles.cmake)
 include(cmake/FolderUnits.cmake)
+include(cmake/Sanitize.cmake)
 include(cmake/SourceDigest.cmake)
 
 add_subdirectory(sdk)

@@ -11,7 +11,7 @@
 namespace tenon::core {
 namespace {
 
-#ifdef __SANITIZE_ADDRESS__
+#ifdef TENON_SANITIZE
 constexpr size_t least_mapped = SIZE_MAX;  // the sanitiser guards the heap alone
 #else
 constexpr size_t least_mapped = size_t{256} << 10;

@@ -11,6 +11,7 @@
 #include "core/graph/infer.hpp"
 #include "core/ops/op.hpp"
 #include "core/registry/plugin.hpp"
+#include "core/runtime/fence.hpp"
 #include "core/runtime/host_steps.hpp"
 
 namespace tenon::core {
@@ -279,6 +280,7 @@ void Frame::run_task(const Stage& stage, const Task& task, Run& run) {
                             .seed = task.step->node.op->random ? next_seed(run, *task.step) : 0,
                             .host_data = this,
                             .scratch_offset = handle_offset};
+  [[maybe_unused]] const Fence fence(arenas_[0], context, task.scratch_size);
   task_ = &task;
   has_overgrown_ = false;
   run.queues.await_copies(task.device);

@@ -62,6 +62,18 @@ void discard_pages(std::byte* start, size_t size) {
   if (size > skipped) madvise(start + skipped, (size - skipped) / page * page, MADV_DONTNEED);
 }
 
+#ifdef TENON_SANITIZE
+constexpr bool uses_slabs = false;  // the sanitiser guards the heap alone
+#else
+constexpr bool uses_slabs = true;
+#endif
+
+std::shared_ptr<std::byte> heap_zeros(size_t bytes) {
+  constexpr std::align_val_t alignment{cache_line};
+  return {new (alignment) std::byte[bytes](),
+          [](std::byte* first) { ::operator delete[](first, alignment); }};
+}
+
 std::mutex slab_mutex;
 /// Never destroyed, since a thread may still be loading a model when the process exits.
 std::weak_ptr<Slab>* open_slab = nullptr;
@@ -72,6 +84,7 @@ std::weak_ptr<Slab>* open_slab = nullptr;
 }
 
 std::shared_ptr<std::byte> allocate_zeros(size_t bytes) {
+  if (!uses_slabs) return heap_zeros(bytes);
   const size_t size = (bytes + cache_line - 1) / cache_line * cache_line;
   const std::scoped_lock lock(slab_mutex);
   if (open_slab == nullptr) open_slab = new std::weak_ptr<Slab>;

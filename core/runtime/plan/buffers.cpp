@@ -1,5 +1,6 @@
 // Nests buffers and packs them into the arena.
 #include "core/runtime/plan/buffers.hpp"
+#include "core/runtime/fence.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -143,12 +144,13 @@ Buffers::Sizes Buffers::lay_out(const Sizes& floors) {
     }
     std::sort(taken.begin(), taken.end());
     Buffer& buffer = buffers_[index];
+    const size_t bytes = buffer.bytes + Fence::gap;
     buffer.offset = floors.at(buffer.base - first_arena_base);
     for (const auto& [begin, end] : taken) {
-      if (buffer.offset + buffer.bytes <= begin) break;
+      if (buffer.offset + bytes <= begin) break;
       buffer.offset = std::max(buffer.offset, end);
     }
-    const size_t lines = (buffer.bytes + Memory::alignment - 1) / Memory::alignment;
+    const size_t lines = (bytes + Memory::alignment - 1) / Memory::alignment;
     ends[index] = buffer.offset + lines * Memory::alignment;
     size_t& arena_size = arena_sizes.at(buffer.base - first_arena_base);
     arena_size = std::max(arena_size, ends[index]);

@@ -35,6 +35,7 @@ struct Task {
   size_t output_count;
   size_t scratch_offset;  // in its device's arena
   double flops;
+  size_t scratch_size = 0;
   std::optional<size_t> saves = std::nullopt;  // the cache whose replaced entries it copies
   bool follows_gap = false;                    // in an outline
   size_t outline_tasks = 0;                    // in a patch: those that run before it

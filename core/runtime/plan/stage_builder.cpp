@@ -179,7 +179,7 @@ std::string StageBuilder::add_task(const Step& step, std::span<const Item> input
   last_task().outline_tasks = outline_tasks_;
   stage_->most_operands = std::max(stage_->most_operands, pointers.size());
 
-  const size_t scratch = context.scratch_size;
+  const size_t scratch = last_task().scratch_size = context.scratch_size;
   buffers_.touch(
       scratch_places_.emplace_back(scratch ? buffers_.add_free(scratch, device) : Place()), task);
   return notes_ ? context.algorithm : "";
