@@ -120,7 +120,7 @@ Values Builder::add_checked(Node node) {
   if (node.op->always_lower) return lower(node);
   infer(node, *workspace_);
   refuse_narrow(*node.op, node.outputs, "output");
-  if (workspace_->fold) {
+  if (workspace_->fold && !node.misfit) {
     if (auto folded = workspace_->fold(node)) return named_after(node.outputs, std::move(*folded));
   }
   check_nodes(graph_->nodes.size() + 1);

@@ -137,6 +137,12 @@ Dims to_dims(const Shape& shape) {
   return dims;
 }
 
+Dims least_dims(const Shape& shape) {
+  Dims dims;
+  for (const Dim dim : shape) dims.push_back(dim.value_or(1));
+  return dims;
+}
+
 std::string to_string(const Shape& shape) {
   std::string text;
   for (const Dim dim : shape) {

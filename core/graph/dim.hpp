@@ -83,6 +83,8 @@ Dim product(const Shape& shape, size_t begin = 0, size_t end = SIZE_MAX);
 Shape to_shape(std::span<const int64_t> dims);
 /// Throws unless all are known.
 Dims to_dims(const Shape& shape);
+/// With 1 for each that is not known.
+Dims least_dims(const Shape& shape);
 /// "1x3x?x?", or "scalar".
 std::string to_string(const Shape& shape);
 

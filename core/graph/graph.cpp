@@ -24,7 +24,9 @@ ValuePtr make_constant(TensorPtr tensor, std::string name) {
 
 ValuePtr make_input(Facts facts, std::string name) {
   Facts hint = complete_hint(facts);
-  return std::make_shared<Value>(Value{std::move(name), std::move(facts), std::move(hint)});
+  auto input = std::make_shared<Value>(Value{std::move(name), std::move(facts), std::move(hint)});
+  bound_sizes(*input);
+  return input;
 }
 
 Facts complete_hint(Facts facts) {
@@ -35,6 +37,13 @@ Facts complete_hint(Facts facts) {
     facts.shape[axis] = facts.shape[axis].value_or(default_hint(axis, facts.shape.size()));
   }
   return facts;
+}
+
+void bound_sizes(Value& value) {
+  if (is_possible_shape(to_dims(value.hint.shape))) return;
+  const Dims least = least_dims(value.facts.shape);
+  checked_byte_size(value.dtype(), least);
+  value.hint = Facts::of(value.dtype(), to_shape(least));
 }
 
 bool Node::has_lowering() const {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/error.hpp"
 #include "core/graph/attributes.hpp"
 #include "core/graph/facts.hpp"
 
@@ -38,6 +39,9 @@ ValuePtr make_constant(TensorPtr tensor, std::string name = {});
 ValuePtr make_input(Facts facts, std::string name = {});
 /// Makes facts static by guessing the rest.
 Facts complete_hint(Facts facts);
+/// Throws if the dimensions that are known are too large for any memory. If only the guessed ones
+/// are, they become 1. Either way no product of a value's dimensions then overflows.
+void bound_sizes(Value& value);
 
 /// The last instruction gives the result.
 using Expression = std::vector<tenon_instruction>;
@@ -57,6 +61,9 @@ struct Node {
   std::vector<Graph> bodies;
   size_t capture_count = 0;
 
+  /// In a body, the error of a shape rule that refuses it; else null. It is then shown to no
+  /// rewrite and no kernel, and a run that reaches it fails.
+  std::shared_ptr<const Error> misfit;
   /// Who can run it; set by the scheduler.
   std::shared_ptr<const Assignment> assignment;
 

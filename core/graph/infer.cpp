@@ -9,11 +9,10 @@ namespace tenon::core {
 namespace {
 
 /// The lowering's outputs, given inputs with these facts.
-Values lower_aside(const Node& node, Values inputs, Workspace& workspace) {
+Values lower_aside(const Node& node, Values inputs, Workspace& workspace, Graph& scratch) {
   Node copy = node;
   copy.inputs = std::move(inputs);
   copy.expression.clear();
-  Graph scratch;
   return Builder(scratch, workspace).lower(copy);
 }
 
@@ -29,7 +28,9 @@ void infer_by_lowering(Node& node, Workspace& workspace) {
   }
   // Folding here would compute on weights only to throw the results away.
   Workspace aside{.broadcaster = std::move(workspace.broadcaster), .depth = workspace.depth};
-  const Values results = lower_aside(node, std::move(inputs), aside);
+  Graph scratch;
+  const Values results = lower_aside(node, std::move(inputs), aside, scratch);
+  for (const Node& part : scratch.nodes) node.misfit = node.misfit ? node.misfit : part.misfit;
   workspace.broadcaster = std::move(aside.broadcaster);
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     if (!node.outputs[i]) continue;
@@ -45,7 +46,8 @@ void shapes_by_lowering(RuleContext& context) {
     inputs.push_back(context.has_input(i) ? stand_in(context.input(i), context.input(i)) : nullptr);
   }
   Workspace workspace;
-  const Values results = lower_aside(context.node(), std::move(inputs), workspace);
+  Graph scratch;
+  const Values results = lower_aside(context.node(), std::move(inputs), workspace, scratch);
   for (size_t i = 0; i < results.size(); ++i) {
     if (results[i] && results[i]->facts.ranked) context.set_shape(i, results[i]->facts.shape);
   }
@@ -74,7 +76,7 @@ void follow_elements(RuleContext& context, Facts& output) {
   }
 }
 
-std::vector<Facts> apply_rules(const Node& node, Facts Value::* which, Workspace& workspace) {
+std::vector<Facts> apply_rules(Node& node, Facts Value::* which, Workspace& workspace) {
   const Phase phase = which == &Value::facts ? Phase::facts : Phase::hints;
   std::vector<const Facts*> inputs;
   bool ranked = true;
@@ -91,13 +93,12 @@ std::vector<Facts> apply_rules(const Node& node, Facts Value::* which, Workspace
   const std::vector<Facts> typed = outputs;
   try {
     node.op->shapes(context);
+    for (const Facts& output : outputs) checked_byte_size(output.dtype, least_dims(output.shape));
     follow_elements(context, outputs[0]);
-    for (const Facts& output : outputs) {
-      if (output.is_static()) checked_byte_size(output.dtype, to_dims(output.shape));
-    }
   } catch (const Error& error) {
     if (error.status() == TENON_ERROR_OUT_OF_MEMORY) throw;
     if (phase == Phase::facts && workspace.depth == 0) throw;
+    if (phase == Phase::facts) node.misfit = std::make_shared<const Error>(error);
     return typed;
   }
   return outputs;
@@ -115,17 +116,29 @@ Facts reconcile(Facts hint, const Facts& facts) {
   return complete_hint(std::move(hint));
 }
 
-}  // namespace
-
-void infer(Node& node, Workspace& workspace) {
-  if (node.op->infer_bodies) return node.op->infer_bodies(node, workspace);
-  if (!node.op->shapes) return infer_by_lowering(node, workspace);
+void infer_by_rules(Node& node, Workspace& workspace) {
   std::vector<Facts> facts = apply_rules(node, &Value::facts, workspace);
   std::vector<Facts> hints = apply_rules(node, &Value::hint, workspace);
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     if (!node.outputs[i]) continue;
     node.outputs[i]->hint = reconcile(std::move(hints[i]), facts[i]);
     node.outputs[i]->facts = std::move(facts[i]);
+  }
+}
+
+}  // namespace
+
+void infer(Node& node, Workspace& workspace) {
+  node.misfit = nullptr;
+  if (node.op->infer_bodies) {
+    node.op->infer_bodies(node, workspace);
+  } else if (node.op->shapes) {
+    infer_by_rules(node, workspace);
+  } else {
+    infer_by_lowering(node, workspace);
+  }
+  for (const ValuePtr& output : node.outputs) {
+    if (output) bound_sizes(*output);
   }
 }
 
@@ -158,6 +171,11 @@ double count_flops(RuleContext& context) {
 void blame(std::string_view culprit, const Error& error) {
   if (std::string_view(error.what()).starts_with("node \"")) throw error;
   fail(error.status(), "{}: {}", culprit, error.what());
+}
+
+void blame_inputs(const Node& node, const Error& error) {
+  const bool is_misfit = error.status() == TENON_ERROR_INVALID_MODEL;
+  blame(node.describe(), is_misfit ? Error(TENON_ERROR_INVALID_INPUT, error.what()) : error);
 }
 
 }  // namespace tenon::core

@@ -21,4 +21,8 @@ double count_flops(RuleContext& context);
 /// Throws `error` again with `culprit` at the head of its message, unless a node is there already.
 [[noreturn]] void blame(std::string_view culprit, const Error& error);
 
+/// The same for a node that a run has reached. The facts were checked when the model loaded, so
+/// what goes wrong then is the inputs' doing.
+[[noreturn]] void blame_inputs(const Node& node, const Error& error);
+
 }  // namespace tenon::core

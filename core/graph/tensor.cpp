@@ -58,17 +58,22 @@ Number read(const Tensor& tensor, size_t index) {
 
 }  // namespace
 
-size_t checked_byte_size(DType dtype, std::span<const int64_t> dims, Format format) {
-  check_rank(dims.size());
+bool is_possible_shape(std::span<const int64_t> dims) {
   // Empty axes count as 1 here, so that no product of any of the dimensions can overflow.
   constexpr int64_t most_elements = int64_t{1} << 48;
   int64_t extent = 1;
   for (const int64_t dim : dims) {
-    if (dim < 0) invalid("the shape {} has a negative dimension", to_string(to_shape(dims)));
-    if (__builtin_mul_overflow(extent, std::max<int64_t>(dim, 1), &extent) ||
-        extent > most_elements) {
-      invalid("the shape {} is too large for any memory", to_string(to_shape(dims)));
-    }
+    if (dim < 0 || __builtin_mul_overflow(extent, std::max<int64_t>(dim, 1), &extent)) return false;
+  }
+  return extent <= most_elements;
+}
+
+size_t checked_byte_size(DType dtype, std::span<const int64_t> dims, Format format) {
+  check_rank(dims.size());
+  if (!is_possible_shape(dims)) {
+    invalid(
+        "the shape {} {}", to_string(to_shape(dims)),
+        std::ranges::min(dims) < 0 ? "has a negative dimension" : "is too large for any memory");
   }
   if (const OwnFormat* own = OwnFormat::find(format)) return own->byte_size(dtype, dims);
   return sdk::byte_size(dtype, static_cast<size_t>(sdk::stored_count(dims, format)));

@@ -13,7 +13,10 @@ using DType = tenon_dtype;
 using Format = tenon_format;
 using sdk::dtype_name;
 
-/// The bytes of a dense tensor. Throws if a dimension is negative or the size is absurd.
+/// No dimension is negative, and the size is not absurd.
+bool is_possible_shape(std::span<const int64_t> dims);
+
+/// The bytes of a dense tensor. Throws unless its shape is possible.
 size_t checked_byte_size(DType dtype, std::span<const int64_t> dims,
                          Format format = TENON_FORMAT_PLAIN);
 

@@ -56,8 +56,11 @@ void apply_hints(ImportedModel& model, const std::map<std::string, Dims>& hints)
     if (hints.contains(port.name)) continue;
     for (size_t axis = 0; axis < port.dim_names.size(); ++axis) {
       const auto found = named_dims.find(port.dim_names[axis]);
-      if (found != named_dims.end()) model.graph.inputs[index]->hint.shape[axis] = found->second;
+      const bool is_open = !model.graph.inputs[index]->facts.shape[axis].known();
+      if (found != named_dims.end() && is_open)
+        model.graph.inputs[index]->hint.shape[axis] = found->second;
     }
+    bound_sizes(*model.graph.inputs[index]);
   }
 }
 

@@ -16,7 +16,7 @@ Replacement propagate_constants(Rewriter& rewriter, Node& node) {
             make_constant(Tensor::of_integers(facts.dtype, to_dims(facts.shape), numbers))};
       }
     }
-    return workspace.fold ? workspace.fold(node) : std::nullopt;
+    return workspace.fold && !node.misfit ? workspace.fold(node) : std::nullopt;
   } catch (const Error& error) {
     blame(node.describe(), error);
   }

@@ -28,7 +28,7 @@ bool Rewriter::apply(Graph& graph, Workspace& workspace, const Rule& rule) {
       changed |= apply(body, workspace, rule);
     }
     rewriter.set_origin(node.name, node.sources);
-    const std::optional<Values> results = rule(rewriter, node);
+    const std::optional<Values> results = node.misfit ? std::nullopt : rule(rewriter, node);
     if (!results) {
       graph.nodes.push_back(std::move(node));
       continue;
@@ -51,7 +51,7 @@ bool Rewriter::apply(Graph& graph, Workspace& workspace, const Rule& rule) {
 const Node* Rewriter::producer(const ValuePtr& value) {
   for (; indexed_ < graph_->nodes.size(); ++indexed_) {
     for (const ValuePtr& output : graph_->nodes[indexed_].outputs) {
-      if (output) producers_[output.get()] = indexed_;
+      if (output && !graph_->nodes[indexed_].misfit) producers_[output.get()] = indexed_;
     }
   }
   const auto found = producers_.find(value.get());

@@ -20,7 +20,7 @@ class Rewriter : public Builder {
   /// nodes that no output needs. Returns whether any was replaced.
   static bool apply(Graph& graph, Workspace& workspace, const Rule& rule);
 
-  /// Null for inputs and constants. Valid until the next node is added.
+  /// Null for inputs, constants and misfits. Valid until the next node is added.
   const Node* producer(const ValuePtr& value);
   /// The same if it is this op, else null.
   const Node* producer(const ValuePtr& value, std::string_view op);

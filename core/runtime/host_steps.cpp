@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/graph/infer.hpp"
 #include "core/limits/limits.hpp"
 #include "core/ops/op.hpp"
 #include "core/runtime/collection.hpp"
@@ -161,7 +162,8 @@ void concatenate(const HostStep& call) {
   const std::vector<Dims> shapes = piece_shapes(items, axis, new_axis);
 
   Dims dims = shapes[0];
-  for (size_t i = 1; i < shapes.size(); ++i) dims[axis] += shapes[i][axis];
+  for (size_t i = 1; i < shapes.size(); ++i)
+    dims[axis] = (Dim(dims[axis]) + shapes[i][axis]).value();
   const auto whole = Tensor::allocate(items[0]->dtype(), dims);
   const sdk::AroundAxis around(dims, static_cast<int64_t>(axis));
   const size_t slice_bytes = sdk::byte_size(whole->dtype(), static_cast<size_t>(around.inner));
@@ -173,6 +175,10 @@ void concatenate(const HostStep& call) {
     offset += bytes;
   }
   give(call, *whole);
+}
+
+void fail_as_misfit(const HostStep& call) {
+  blame_inputs(call.step->node, *call.step->node.misfit);
 }
 
 void wrap(const HostStep& call) {
@@ -197,6 +203,7 @@ HostFunction find_host_step(std::string_view op) {
       {"ConcatFromSequence", concatenate},
       {"IsPresent", is_present},
       {"Loop", run_loop},
+      {"Misfit", fail_as_misfit},
       {"Optional", wrap},
       {"SequenceAt", at},
       {"SequenceConstruct", construct},

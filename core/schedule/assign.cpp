@@ -20,6 +20,40 @@ bool needs_no_kernel(const Node& node) {
   return node.op->run_by_core || node.op->reads_only_shapes;
 }
 
+/// A step that reads nothing, and gives a run the misfit's error.
+Node as_failure(const Node& node) {
+  static const Op failure{.name = "Misfit", .run_by_core = true};
+  return {.op = &failure,
+          .name = node.name,
+          .sources = node.sources,
+          .outputs = node.outputs,
+          .misfit = node.misfit};
+}
+
+/// A shape rule waits for every rank, but kernels read attributes and pack weights before that. So
+/// where one rank is unknown, this asks whether the rule would pass with any.
+bool may_fit(const Node& node) {
+  Facts guess;
+  std::vector<const Facts*> inputs;
+  for (const ValuePtr& input : node.inputs) {
+    inputs.push_back(!input ? nullptr : input->facts.ranked ? &input->facts : &guess);
+    if (inputs.back() == &guess) guess.dtype = input->dtype();
+  }
+  if (!node.op->shapes || std::ranges::count(inputs, &guess) != 1) return true;
+  Broadcaster broadcaster;
+  for (guess.ranked = true; guess.rank() <= TENON_MAX_RANK; guess.shape.push_back(Dim::unknown())) {
+    std::vector<Facts> outputs(node.outputs.size(), Facts{.dtype = node.outputs[0]->dtype()});
+    RuleContext context(node, inputs, outputs, Phase::facts, broadcaster);
+    try {
+      node.op->shapes(context);
+      return true;
+    } catch (const Error& error) {
+      if (error.status() == TENON_ERROR_OUT_OF_MEMORY) throw;
+    }
+  }
+  return false;
+}
+
 bool is_half(const ValuePtr& value) {
   return value && (value->dtype() == TENON_FLOAT16 || value->dtype() == TENON_BFLOAT16);
 }
@@ -76,6 +110,7 @@ class Assigner {
 
   void place(Node node, Refusals refusals, Target& target) {
     target.substitution.apply(node.inputs);
+    if (node.misfit) node = as_failure(node);
     if (needs_no_kernel(node)) {
       for (Graph& body : node.bodies) {
         const InBody nested(*workspace_);
@@ -83,7 +118,9 @@ class Assigner {
       }
       return keep(std::move(node), {.at_resize = node.op->reads_only_shapes}, target);
     }
-    for (size_t tier = 0; tier < tiers_->size(); ++tier) {
+    // The last resort does nothing before a plan, whose rule will say what is wrong.
+    const size_t first = node.op->custom || may_fit(node) ? 0 : tiers_->last_resort().value_or(0);
+    for (size_t tier = first; tier < tiers_->size(); ++tier) {
       Assignment assignment = claim(node, tier, refusals);
       add_refusals(refusals, assignment.refusals);
       if (!assignment.choices.empty()) {
@@ -181,7 +218,7 @@ class Assigner {
   /// Whether the tier takes every node, shape arithmetic aside.
   bool covers(const Graph& graph, size_t tier, const Refusals& earlier) {
     return std::all_of(graph.nodes.begin(), graph.nodes.end(), [&](const Node& node) {
-      if (needs_no_kernel(node)) {
+      if (needs_no_kernel(node) || node.misfit) {
         return std::all_of(node.bodies.begin(), node.bodies.end(),
                            [&](const Graph& body) { return covers(body, tier, earlier); });
       }

@@ -28,12 +28,10 @@ void require_tensor(std::string_view kind, const ValueInfoProto& port) {
 Facts input_facts(const TypeProto& type) {
   Facts facts{.dtype = to_dtype(type.element_type), .ranked = type.shape.has_value()};
   if (!type.shape) return facts;
-  Dims least;
   for (const DimensionProto& dim : *type.shape) {
     facts.shape.push_back(dim.value > 0 ? Dim(dim.value) : Dim::unknown());
-    least.push_back(std::max<int64_t>(dim.value, 1));
   }
-  checked_byte_size(facts.dtype, least);
+  checked_byte_size(facts.dtype, least_dims(facts.shape));
   return facts;
 }
 

@@ -1,5 +1,6 @@
 // Spells the vocabulary of lowerings in primitives and data movement.
 #include "core/ops/composite/lowering.hpp"
+#include "core/ops/primitives/checks.hpp"
 
 #include <algorithm>
 
@@ -307,7 +308,7 @@ void require_least_rank(const Facts& facts, size_t rank, std::string_view role) 
 int64_t count_attribute(const Attributes& attributes, std::string_view name) {
   const int64_t count = attributes.integer(name);
   if (count < 1) invalid("attribute \"{}\" is {} but must be 1 or more", name, count);
-  return count;
+  return checked_count(count, 1, name);
 }
 
 }  // namespace tenon::core

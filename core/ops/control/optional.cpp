@@ -26,7 +26,17 @@ void wrap_rule(RuleContext& context) {
   context.set_facts(0, result);
 }
 
+void require_optional(const RuleContext& context) {
+  if (!is_optional(context.input(0))) invalid("input 0 must be an optional");
+}
+
+void presence_rule(RuleContext& context) {
+  require_optional(context);
+  context.set_facts(0, Facts::of(TENON_BOOL, {}));
+}
+
 void unwrap_rule(RuleContext& context) {
+  require_optional(context);
   const Facts& optional = context.input(0);
   if (optional.container == Container::optional_sequence) {
     context.set_facts(0, {.dtype = optional.dtype,
@@ -62,10 +72,7 @@ void add_optional_ops(Ops& ops) {
                  .shapes = no_shapes});
   ops.push_back({.name = "Unwrap", .run_by_core = true, .types = unwrap_rule, .shapes = no_shapes});
   ops.push_back(
-      {.name = "IsPresent",
-       .run_by_core = true,
-       .types = [](RuleContext& context) { context.set_facts(0, Facts::of(TENON_BOOL, {})); },
-       .shapes = no_shapes});
+      {.name = "IsPresent", .run_by_core = true, .types = presence_rule, .shapes = no_shapes});
   ops.push_back({.name = "OptionalGetElement", .always_lower = true, .lower = lower_get});
   ops.push_back(
       {.name = "OptionalHasElement", .inputs = {0, 1}, .always_lower = true, .lower = lower_has});

@@ -42,13 +42,6 @@ Term middle_of_range(DType dtype) {
   return Builder::scalar(dtype, 1 << (sdk::dtype_info(dtype).bits - 1));
 }
 
-/// An attribute that no product of two can overflow.
-int64_t extent_attribute(const Lowering& g, std::string_view name) {
-  const int64_t extent = count_attribute(g.attributes(), name);
-  if (extent > INT32_MAX) invalid("attribute \"{}\" is {}, which is too large", name, extent);
-  return extent;
-}
-
 /// One float32 for each block of each of the weight's rows, which may come as a flat list.
 Term block_table(const Lowering& g, const Term& table, const Dims& dims, std::string_view role) {
   const int64_t count = dims[0] * dims[1];
@@ -62,12 +55,12 @@ Term block_table(const Lowering& g, const Term& table, const Dims& dims, std::st
 Terms lower_matmul_nbits(const Lowering& g) {
   refuse_input(g, 4, "g_idx");
   const DType dtype = unsigned_dtype_of_width(g);
-  const int64_t depth = extent_attribute(g, "K");
-  const int64_t block = extent_attribute(g, "block_size");
+  const int64_t depth = count_attribute(g.attributes(), "K");
+  const int64_t block = count_attribute(g.attributes(), "block_size");
   if (block < 16 || (block & (block - 1)) != 0) {
     invalid("block_size is {} but must be a power of 2 from 16 up", block);
   }
-  const Dims blocks = {extent_attribute(g, "N"), sdk::ceil_div(depth, block)};
+  const Dims blocks = {count_attribute(g.attributes(), "N"), sdk::ceil_div(depth, block)};
   const int64_t padding = blocks[1] * block - depth;
   const Term a = g.input(0, Domain::floats, "A");
   require_least_rank(a.facts(), 1, "A");
@@ -122,7 +115,7 @@ Terms lower_gather_block_quantized(const Lowering& g) {
   }
   const Term table = g.op("DequantizeLinear", {data, cast(scales, TENON_FLOAT32), zero_points},
                           {{"axis", g.attributes().integer("quantize_axis")},
-                           {"block_size", extent_attribute(g, "block_size")}});
+                           {"block_size", count_attribute(g.attributes(), "block_size")}});
   return {cast(g.gather(table, g.attributes().integer("gather_axis"), g.input(1)), scales.dtype())};
 }
 

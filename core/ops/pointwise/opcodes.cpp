@@ -41,7 +41,7 @@ bool arguments_fit(const tenon_instruction& instruction, const std::array<DType,
     case TENON_OP_CAST:
       return true;
     case TENON_OP_BITCAST:
-      return sdk::byte_size(given[0]) == sdk::byte_size(dtype);
+      return sdk::byte_size(given[0]) == sdk::byte_size(dtype) && dtype != TENON_BOOL;
     case TENON_OP_SELECT:
       return given == std::array<DType, 3>{TENON_BOOL, dtype, dtype};
     default:

@@ -100,7 +100,8 @@ void conv_types(RuleContext& context) {
   const Shape& weight = context.shape(1);
   if (weight.size() < 3) return;
   const size_t spatial_rank = weight.size() - 2;
-  count_attribute(context, "group", 1);
+  require_divisible(weight[0], count_attribute(context, "group", 1),
+                    context.node().is("Conv") ? "output" : "input");
   spatial_attribute(context, "output_padding", spatial_rank, 0);
   const WindowRule checked_window(context, spatial_rank);
   for (size_t axis = 2; axis < weight.size(); ++axis) {

@@ -85,7 +85,7 @@ Replacement spell_out_integer_op(Rewriter& rewriter, Node& node) {
   if (!is_conv && !node.is("QLinearMatMul")) return std::nullopt;
   const Values& in = node.inputs;
   const Shape& weight = in[3]->facts.shape;
-  if (!in[3]->constant() || (!is_conv && weight.size() != 2) ||
+  if (!in[3]->constant() || (is_conv ? weight.size() < 3 : weight.size() != 2) ||
       !std::all_of(in.begin() + 1, in.begin() + 3, is_single) ||
       !std::all_of(in.begin() + 6, in.begin() + 8, is_single) ||
       !is_channel_list(in[4], weight[is_conv ? 0 : 1]) || !in[5]->constant() ||

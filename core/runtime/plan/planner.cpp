@@ -11,12 +11,6 @@
 namespace tenon::core {
 namespace {
 
-/// The facts were checked when the model loaded, so what goes wrong here is the inputs' doing.
-[[noreturn]] void blame_inputs(const Node& node, const Error& error) {
-  const bool is_misfit = error.status() == TENON_ERROR_INVALID_MODEL;
-  blame(node.describe(), is_misfit ? Error(TENON_ERROR_INVALID_INPUT, error.what()) : error);
-}
-
 bool needs_elements(const Step& step, size_t input) {
   if (step.inputs[input] == no_slot || step.node.op == nullptr) return false;
   return step.kind != Step::Kind::shape && (step.at_resize() || is_shaping_input(step.node, input));
@@ -112,9 +106,11 @@ void Planner::define_outputs(const Step& step) {
     if (step.outputs[i] == no_slot) continue;
     if (!outputs_[i].is_static()) unsupported("its shape rule left output {} unknown", i);
     const Facts& promised = step.node.outputs[i]->facts;
-    if (promised.ranked && promised.rank() != outputs_[i].rank()) {
-      unsupported("output {} has rank {}, but had rank {} when the model loaded", i,
-                  outputs_[i].rank(), promised.rank());
+    // Kernels were prepared for the facts, which a file can falsify through arithmetic that wraps.
+    const auto agree = [](Dim a, Dim b) { return !conflict(a, b); };
+    if (promised.ranked && !std::ranges::equal(promised.shape, outputs_[i].shape, agree)) {
+      unsupported("output {} has the shape {}, but had {} when the model loaded", i,
+                  to_string(outputs_[i].shape), to_string(promised.shape));
     }
     builder_.define(step.outputs[i], outputs_[i]);
   }

@@ -59,12 +59,10 @@ Facts FieldReader::facts(const stored::Type& field) {
   if (field.container() > stored::Container_MAX) invalid("its kind of container is not known");
   if (!result.ranked) return result;
   if (result.container != Container::tensor) invalid("it has a shape but is no tensor");
-  Dims least = dims(field.dims());
-  for (int64_t& dim : least) {
+  for (const int64_t dim : dims(field.dims())) {
     result.shape.push_back(dim == TENON_UNKNOWN ? Dim::unknown() : Dim(dim));
-    if (dim == TENON_UNKNOWN) dim = 1;
   }
-  checked_byte_size(result.dtype, least);
+  checked_byte_size(result.dtype, least_dims(result.shape));
   return result;
 }
 

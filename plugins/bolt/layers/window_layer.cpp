@@ -8,6 +8,9 @@
 namespace tenon::bolt {
 namespace {
 
+/// Each output's taps are walked one by one, those in the padding too.
+constexpr int64_t longest_window = 1 << 16;
+
 std::string pool_refusal(const sdk::Node& node) {
   const auto kernel = node.attributes<int64_t>("kernel_shape");
   if (node.input(0).dtype() != TENON_FLOAT32) return "needs a float32 input";
@@ -19,6 +22,7 @@ std::string pool_refusal(const sdk::Node& node) {
   const sdk::Window window(node);
   const bool pads_itself = node.attribute<std::string>("auto_pad").starts_with("SAME");
   for (size_t axis = 0; axis < kernel.size(); ++axis) {
+    if (kernel[axis] > longest_window) return "its window is too long";
     const int64_t pad = pads.empty() ? 0 : std::max(pads[axis], pads[axis + kernel.size()]);
     const bool may_miss = window.dilation(axis) > 1 && (pad > 0 || pads_itself);
     if (pad >= kernel[axis] || may_miss) return "a window might hold padding alone";

@@ -21,7 +21,6 @@ class TfIdfVectorizer {
     auto starts = node.attributes<int64_t>("ngram_counts");
     starts.push_back(std::ssize(pool));
     const auto weights = node.attributes<float>("weights");
-    if (!weights.empty()) weights_.resize(*std::max_element(columns.begin(), columns.end()) + 1);
     for (size_t i = 0; i < weights.size(); ++i) weights_[columns[i]] = weights[i];
     size_t gram = 0;
     for (int64_t length = 1; length < std::ssize(starts); ++length) {
@@ -82,15 +81,15 @@ class TfIdfVectorizer {
 
   void weigh(std::span<float> counts) const {
     if (mode_ == Mode::tf) return;
-    for (size_t i = 0; i < counts.size(); ++i) {
-      if (mode_ == Mode::idf) counts[i] = std::min(counts[i], 1.0F);
-      if (!weights_.empty()) counts[i] *= weights_[i];
+    if (mode_ == Mode::idf) {
+      for (float& count : counts) count = std::min(count, 1.0F);
     }
+    for (const auto& [column, weight] : weights_) counts[column] *= weight;
   }
 
   Mode mode_;
   int64_t max_skip_;
-  std::vector<float> weights_;  ///< by column
+  std::map<int64_t, float> weights_;  ///< by column
   std::vector<Prefix> trie_ = std::vector<Prefix>(1);
 };
 

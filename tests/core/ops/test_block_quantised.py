@@ -65,7 +65,7 @@ def test_weights_that_no_kernel_takes_are_dequantised_at_load(rng):
         ({"block_size": 24}, "a power of 2"),
         ({"block_size": 64}, "scales has the shape"),
         ({"K": 63}, "but K is 63"),
-        ({"N": 2**62}, "too large"),
+        ({"N": 2**62}, "the most is 2147483647"),
     ],
 )
 def test_attributes_that_do_not_fit_are_refused(rng, attributes, message):
