@@ -28,7 +28,7 @@ target_link_libraries(tenon_guest_tests PRIVATE Tenon::tenon doctest::doctest)
 tenon_compile_by_folder(tenon_guest_tests)
 
 # These replace malloc, as a sanitiser does too.
-if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+if(NOT TENON_SANITIZE AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   add_library(tenon_watched_memory OBJECT support/watched_memory.cpp)
   add_executable(tenon_count_allocations host/api/count_allocations.cpp)
   add_executable(tenon_fail_allocations host/guest/fail_allocations.cpp)
@@ -57,3 +57,5 @@ tenon_add_plugin(flawed OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-plugins/flaw
   SOURCES host/cli/check/flawed_plugin.cpp)
 tenon_add_plugin(affine OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-plugins/tflite
   SOURCES support/tflite_plugin.cpp)
+
+add_subdirectory(fuzz)
