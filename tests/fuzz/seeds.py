@@ -27,6 +27,8 @@ from support.programs import CHECKOUT, write
 from support.tflite_cases import CASES
 from support.tflite_programs import PROGRAMS
 
+# Corner cases that are kept outside the repository, if there are any.
+CORNERS = CHECKOUT.parent / "shared" / "cases" / "corners"
 MOST_BYTES = 24 << 10
 HARVESTED = [
     "core/ops",
@@ -53,7 +55,7 @@ def with_feeds(model: bytes, feeds: Mapping[str, np.ndarray]) -> bytes:
 
 
 def node_cases() -> Iterator[bytes]:
-    for folder in sorted(NODE_CASES.iterdir()):
+    for folder in sorted([*NODE_CASES.iterdir(), *CORNERS.glob("*/")]):
         files = [folder / "model.onnx", *sorted(folder.glob("test_data_set_0/input_*.pb"))]
         if sum(file.stat().st_size for file in files) > MOST_BYTES:
             continue
