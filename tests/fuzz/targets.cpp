@@ -120,7 +120,8 @@ bool run_tuned() {
   cli::OnnxWriter writer;
   writer.add_input("x", TENON_FLOAT32, std::array<int64_t, 4>{1, 5, 3, 3});
   writer.add_constant("w", cli::Array(TENON_FLOAT32, std::array<int64_t, 4>{2, 5, 3, 3}));
-  const Setting tuned = {{"backends", "bolt"}, {"tune", "fast"}, {"cache-dir", cache_folder()}};
+  const Setting tuned = {
+      {"backends", "bolt"}, {"tune", "fast"}, {"max-memory", "64M"}, {"cache-dir", cache_folder()}};
   return exercise(from_node(writer, "Conv", {"x", "w"}), tuned, {}, 0);
 }
 
