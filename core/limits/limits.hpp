@@ -8,8 +8,6 @@
 
 namespace tenon::core {
 
-inline constexpr tenon_status TENON_ERROR_LIMIT = 11;
-
 /// Three quarters of the machine's memory.
 size_t default_memory_limit();
 

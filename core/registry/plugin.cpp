@@ -175,7 +175,7 @@ std::string message_of(const tenon_error& error) {
 }
 
 Error plugin_failure(tenon_status status, const tenon_error& error, std::string_view culprit) {
-  const bool is_known = status > TENON_OK && status <= TENON_ERROR_INTERNAL;
+  const bool is_known = status > TENON_OK && status <= TENON_ERROR_LIMIT;
   return {is_known ? status : tenon_status{TENON_ERROR_PLUGIN},
           fmt::format("{} ({})", message_of(error), culprit)};
 }

@@ -5,11 +5,16 @@
  * Optional abilities are tables that are asked for by name; each has a header in tenon/ext.
  *
  * Rules that hold throughout:
- *  - A struct that starts with `struct_size` grows only at its end. Its writer stores sizeof there;
- *    its reader treats members past that size as zero. Such structs are listed by pointer.
+ *  - A struct that starts with `struct_size` grows only past its previous sizeof. Its writer stores
+ *    sizeof there; its reader treats members past that size as zero. Such structs are listed by
+ *    pointer.
  *  - What is passed to a call is borrowed for that call unless its comment says otherwise.
  *  - Whoever allocates, frees. No exception and no longjmp crosses this boundary.
- *  - A function that fails returns a status and leaves the cause in its tenon_error. */
+ *  - A function that fails returns a status and leaves the cause in its tenon_error.
+ *  - Calls come in IEEE 754's default mode, except that a CPU backend's `run` of a float product,
+ *    convolution, attention or recurrent op has subnormals flushed to zero. Tasks have the mode of
+ *    the thread that called parallel_for.
+ *  - In a forked child, a backend with tenon_device that the parent had opened is never called. */
 #ifndef TENON_PLUGIN_H
 #define TENON_PLUGIN_H
 
@@ -34,13 +39,14 @@ enum {
   TENON_ERROR_INVALID_ARGUMENT = 1, /* a wrong call or option */
   TENON_ERROR_FILE = 2,             /* a file cannot be read or written */
   TENON_ERROR_INVALID_MODEL = 3,    /* the bytes are no model, or the model breaks its own rules */
-  TENON_ERROR_UNSUPPORTED = 4,      /* valid, but not implemented; from `accept`, a refusal */
+  TENON_ERROR_UNSUPPORTED = 4,      /* valid, but not implemented; a creator's way to decline */
   TENON_ERROR_NO_BACKEND = 5,       /* a backend is missing or cannot start */
   TENON_ERROR_INVALID_INPUT = 6,    /* a tensor's name, dtype, shape or values do not fit */
   TENON_ERROR_OUT_OF_MEMORY = 7,
   TENON_ERROR_PLUGIN = 8,    /* a plugin failed or broke this contract */
   TENON_ERROR_CANCELLED = 9, /* the application stopped the run */
-  TENON_ERROR_INTERNAL = 10
+  TENON_ERROR_INTERNAL = 10,
+  TENON_ERROR_LIMIT = 11 /* a model or a run is past one of the application's limits */
 };
 
 /* The cause of a failure or refusal. The host adds the names of the node and the backend. */
@@ -91,7 +97,8 @@ enum {
   TENON_INT2 = 26
 };
 
-/* How the logical dimensions [N, C, spatial...] lie in memory. */
+/* How the logical dimensions [N, C, spatial...] lie in memory. A backend may add formats of its
+ * own, through tenon/ext/format.h. */
 typedef int32_t tenon_format;
 enum {
   TENON_FORMAT_ANY = -1,
@@ -326,6 +333,7 @@ enum { TENON_LOG_DEBUG = 0, TENON_LOG_INFO = 1, TENON_LOG_WARNING = 2 };
 /* `worker` is below thread_count, and no two tasks of one call run with the same one at once. */
 typedef void (*tenon_task)(void* data, size_t task, size_t worker);
 
+/* One that `prepare` is given stays valid until that kernel's `release`. */
 typedef struct tenon_environment {
   size_t struct_size;
   size_t thread_count; /* the same in every call for one model */
@@ -421,7 +429,8 @@ typedef struct tenon_creator {
   tenon_status (*accept)(void* user_data, const tenon_node* node,
                          const tenon_environment* environment, tenon_offer* offer,
                          tenon_error* error);
-  /* Once a model: packs weights, compiles. `*kernel` starts as user_data and is read-only after. */
+  /* Once a model: packs weights, compiles. `*kernel` starts as user_data and is read-only after.
+   * It may still decline, at the price of a second load of the model. */
   tenon_status (*prepare)(void* user_data, const tenon_node* node,
                           const tenon_environment* environment, void** kernel, tenon_error* error);
   /* Once for each set of shapes. `*state` starts as NULL and is read-only after. Any thread, also
@@ -480,8 +489,9 @@ typedef struct tenon_backend {
   const char* name;
   tenon_backend_kind kind;
   void* user_data; /* must stay valid for the life of the process */
-  /* Optional. Opens libraries and devices and describes the device in a line. Called once, when
-   * the backend is first used or listed, before any of its creators is asked. */
+  /* Optional. Opens libraries and devices and describes the device in a line. Called when the
+   * backend is first used or listed, before any of its creators is asked, and again only if it ran
+   * out of memory. A CPU backend's should be brief, since a fork waits for it. */
   tenon_status (*open)(void* user_data, char* device, size_t device_size, tenon_error* error);
   /* The backend's table for an extension, valid for the life of the process, or NULL. */
   const void* (*extension)(void* user_data, const char* name);
@@ -498,7 +508,7 @@ typedef struct tenon_plugin_info {
   int32_t abi_major; /* TENON_ABI_MAJOR */
   int32_t abi_minor; /* TENON_ABI_MINOR */
   const char* name;
-  const char* version;
+  const char* version; /* part of the store's keys: change it when what is stored changes */
 } tenon_plugin_info;
 
 /* Valid only inside tenon_plugin_entry. The host copies the structs and strings that it is given.
@@ -519,8 +529,8 @@ typedef struct tenon_host {
   const void* (*extension)(const struct tenon_host* host, const char* name);
 } tenon_host;
 
-/* The one symbol that a plugin exports. It only registers, and is called once a process; the
- * library is never unloaded afterwards. */
+/* The one symbol that a plugin exports. It only registers, and briefly, since a fork waits for it.
+ * It is called once a process, or again if it ran out of memory; the library is never unloaded. */
 TENON_EXPORT tenon_status tenon_plugin_entry(const tenon_host* host, tenon_error* error);
 
 #ifdef __cplusplus

@@ -69,7 +69,7 @@ TENON_EXPORT tenon_status tenon_options_set(tenon_options* options, const char* 
                                             const char* value);
 
 /* Adds a plugin whose code is part of the application, before all others. `entry` is what a plugin
- * exports as tenon_plugin_entry, under any name. It is called once a process. */
+ * exports as tenon_plugin_entry, under any name. It is called as that would be. */
 typedef tenon_status (*tenon_plugin_entry_point)(const tenon_host* host, tenon_error* error);
 TENON_EXPORT tenon_status tenon_options_add_plugin(tenon_options* options,
                                                    tenon_plugin_entry_point entry);
