@@ -8,64 +8,48 @@ import shlex
 import sys
 from pathlib import Path
 
-from . import (
-    bfloat16,
-    capped,
-    chart,
+from bench import chart, report, runtimes
+from bench.models import networks, workloads
+from bench.models.zoo import files as zoo_files
+from bench.runtimes import tenon_runner
+from bench.tasks import (
     lengths,
-    matrix_vector,
+    lone,
     memory,
-    networks,
     peak,
-    quantiser,
-    report,
-    runtimes,
     serving,
     speed,
-    startup,
-    subnormals,
-    workloads,
 )
-from .decoding import files as decoding_files
-from .runtimes import tenon_runner
-from .zoo import files as zoo_files
+from bench.tasks.decoding import files as decoding_files
 
-TASKS = """tasks:
-  speed    Tenon beside its peers on each model (the default)
-  peak     a 512x768x3072 MatMul and BERT-base, as shares of one core's multiply-add peak
-  memory   peak memory on each model, beside ONNX Runtime's
-  unseen   MiniLM at a length that it has not seen, against a repeated one
-  lengths  MiniLM's memory after 500 lengths, against the longest alone
-  serving  throughput and p99 of concurrent sessions in each arrangement of pools
-  all      all of the above
-  export   only make and cache the models and the peers' conversions of them
-  avx2     only time Tenon capped to AVX2 beside Tenon at its best
-  bf16     only time BERT-base in bf16, beside fp32 and OpenVINO
-  decoding only time SmolLM2 token by token, beside ONNX Runtime and llama.cpp
-  weights  only time products with fp32, int8 and int4 weights, beside the read bandwidth
-  quantize only compare the errors of `tenon quantize` with those of ONNX Runtime's quantiser
-  scaling  only show how time and memory grow from 10,000 nodes to 100,000 (a tenth with --quick)
-  startup  only time the start of ResNet-50 and BERT-base (or of --models), from a prepared file too
-  denormal only time Conv and MatMul with subnormal weights or activations, against normal ones
-  zoo      only check Tenon against ONNX Runtime on BERT, GPT-2, ViT, Whisper, DETR, SSDLite, Piper
-"""
-MEASUREMENTS = ("speed", "peak", "memory", "unseen", "lengths", "serving")
-LONE_TASKS = (
-    "avx2",
-    "bf16",
-    "decoding",
-    "denormal",
-    "quantize",
-    "scaling",
-    "startup",
-    "weights",
-    "zoo",
-)
+MEASUREMENTS = {
+    "speed": "Tenon beside its peers on each model (the default)",
+    "peak": "a 512x768x3072 MatMul and BERT-base, as shares of one core's multiply-add peak",
+    "memory": "peak memory on each model, beside ONNX Runtime's",
+    "unseen": "MiniLM at a length that it has not seen, against a repeated one",
+    "lengths": "MiniLM's memory after 500 lengths, against the longest alone",
+    "serving": "throughput and p99 of concurrent sessions in each arrangement of pools",
+}
+JOINT_TASKS = {
+    **MEASUREMENTS,
+    "all": "all of the above",
+    "export": "only make and cache the models and the peers' conversions of them",
+}
+
+
+def list_tasks() -> str:
+    lines = ["tasks that share one report:"]
+    lines += [f"  {name:9}{text}" for name, text in JOINT_TASKS.items()]
+    lines += ["", "tasks that run alone:"]
+    lines += [f"  {name:9}{task.__doc__}" for name, task in lone.TASKS.items()]
+    return "\n".join(lines)
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
-        prog="scripts/bench", epilog=TASKS, formatter_class=argparse.RawDescriptionHelpFormatter
+        prog="scripts/bench",
+        epilog=list_tasks(),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
     add("tasks", nargs="*", default=["speed"], metavar="TASK")
@@ -89,18 +73,17 @@ def parse_arguments() -> argparse.Namespace:
     add("--quick", action="store_true", help="3 rounds, and 20 lengths in place of 500")
     add("--output", type=Path, metavar="DIR", help="for results.md, results.json and speed.svg")
     arguments = parser.parse_args()
-    if unknown := set(arguments.tasks) - {*MEASUREMENTS, "all", "export", *LONE_TASKS}:
+    if unknown := set(arguments.tasks) - {*JOINT_TASKS, *lone.TASKS}:
         parser.error(f"no such task: {', '.join(sorted(unknown))}")
-    if set(LONE_TASKS) & set(arguments.tasks) and len(arguments.tasks) > 1:
-        parser.error(f"{', '.join(LONE_TASKS)} go with no other task")
+    if set(lone.TASKS) & set(arguments.tasks) and len(arguments.tasks) > 1:
+        parser.error(f"{', '.join(lone.TASKS)} go with no other task")
     counts = [*arguments.threads, *arguments.clients]
     if min(arguments.rounds, arguments.batch, arguments.size, *counts) < 1:
         parser.error("rounds, batch, size, threads and clients must be 1 or more")
     if arguments.models == ["encoders"]:
         arguments.models = workloads.ENCODER_NAMES
-    if arguments.models is None:
-        is_startup = "startup" in arguments.tasks
-        arguments.models = startup.DEFAULT_NAMES if is_startup else workloads.DEFAULT_NAMES
+    if arguments.quick:
+        arguments.rounds = 3
     return arguments
 
 
@@ -115,8 +98,9 @@ def export(workload: workloads.Workload, peers: list[str]) -> None:
 
 
 def measure(tasks: set[str], arguments: argparse.Namespace, results: report.Results) -> None:
-    rounds = 3 if arguments.quick else arguments.rounds
-    for name in arguments.models if tasks & {"export", "speed", "memory", "serving"} else []:
+    rounds = arguments.rounds
+    names = arguments.models or workloads.DEFAULT_NAMES
+    for name in names if tasks & {"export", "speed", "memory", "serving"} else []:
         workload = workloads.find(name, arguments.batch, arguments.size)
         print(workload.name, file=sys.stderr)
         if "export" in tasks:
@@ -153,41 +137,8 @@ def main() -> int:
     arguments = parse_arguments()
     tasks = set(arguments.tasks) | set(MEASUREMENTS if "all" in arguments.tasks else ())
     tenon_runner.Runner.options = {"backends": arguments.backends, "tune": arguments.tune}
-    if tasks == {"avx2"}:
-        chosen = [
-            workloads.find(name, arguments.batch, arguments.size) for name in arguments.models
-        ]
-        print(capped.report(chosen, arguments.threads, 3 if arguments.quick else arguments.rounds))
-        return 0
-    if tasks == {"bf16"}:
-        print(bfloat16.report(arguments.threads, 3 if arguments.quick else arguments.rounds))
-        return 0
-    if tasks == {"decoding"}:
-        from .decoding.measure import compare_all
-
-        return int(not compare_all(arguments.weights, arguments.threads))
-    if tasks == {"weights"}:
-        print(matrix_vector.report(arguments.threads, 3 if arguments.quick else arguments.rounds))
-        return 0
-    if tasks == {"denormal"}:
-        print(subnormals.report(arguments.threads, 3 if arguments.quick else arguments.rounds))
-        return 0
-    if tasks == {"quantize"}:
-        print(*quantiser.report(), sep="\n")
-        return 0
-    if tasks == {"scaling"}:
-        from . import scaling
-
-        sizes = [size // (10 if arguments.quick else 1) for size in scaling.SIZES]
-        return int(not scaling.report(sizes))
-    if tasks == {"startup"}:
-        rounds = 3 if arguments.quick else arguments.rounds
-        print(startup.report(arguments.models, arguments.threads, rounds))
-        return 0
-    if tasks == {"zoo"}:
-        from .zoo.check import check_all
-
-        return int(not check_all(arguments.zoo_models, tenon_runner.Runner.options))
+    if task := lone.TASKS.get(arguments.tasks[0]):
+        return int(not task(arguments))
     names = [] if tasks == {"export"} else ["tenon", *arguments.peers]
     results = report.Results(
         command=shlex.join(["scripts/bench", *sys.argv[1:]]),

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from .report import Results, thread_text
-from .runtimes import TITLES
-from .speed import Comparison
+from bench.report import Results, thread_text
+from bench.runtimes import TITLES
+from bench.tasks.speed import Comparison
 
 COLOURS = dict(
     zip(TITLES, ("#d1495b", "#1d3557", "#457b9d", "#7fb7be", "#8d99ae", "#c9b79c"), strict=True)

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .lengths import ManyLengths, UnseenLength
-from .memory import RUNTIMES, PeakMemory
-from .peak import PeakShare
-from .runtimes import TITLES
-from .serving import Serving
-from .speed import TENON_TOLERANCE, Comparison
+from bench.runtimes import TITLES
+from bench.tasks.lengths import ManyLengths, UnseenLength
+from bench.tasks.memory import RUNTIMES, PeakMemory
+from bench.tasks.peak import PeakShare
+from bench.tasks.serving import Serving
+from bench.tasks.speed import TENON_TOLERANCE, Comparison
 
 
 def describe_machine() -> str:

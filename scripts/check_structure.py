@@ -51,7 +51,7 @@ def wrong_includes(path: Path) -> Iterator[str]:
     for number, line in enumerate(path.read_text().splitlines(), 1):
         if not (include := INCLUDE.match(line)):
             continue
-        places = (Path(folder, include[1]) for folder in [path.parent, *SEARCHED])
+        places = (Path(folder, include[1]) for folder in [str(path.parent), *SEARCHED])
         if found := next(filter(Path.is_file, places), None):
             target = part_of(Path(os.path.normpath(found)))
             if target is None or target[0] not in [own, *allowed]:

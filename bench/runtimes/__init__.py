@@ -4,8 +4,7 @@ import importlib
 import importlib.metadata
 
 import tenon
-
-from .runner import Base
+from bench.runtimes.runner import Base
 
 TITLES = {
     "tenon": "Tenon",

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from ai_edge_litert.interpreter import Interpreter
 
-from ..cache import models_folder
-from ..workloads import Array, Workload
-from .runner import Base, converted, run_converter
+from bench.models.cache import models_folder
+from bench.models.workloads import Array, Workload
+from bench.runtimes.runner import Base, converted, run_converter
 
 CONVERTER = "litert-torch==0.10.0"
 CONVERT = """

@@ -7,8 +7,8 @@ from typing import Any
 import MNN
 import numpy as np
 
-from ..workloads import Array, Workload
-from .runner import Base, converted, run_converter
+from bench.models.workloads import Array, Workload
+from bench.runtimes.runner import Base, converted, run_converter
 
 # The package's `mnnconvert` script wraps this call in usage reporting.
 CONVERT = "import sys, _tools; _tools.mnnconvert(sys.argv)"

@@ -8,8 +8,8 @@ from typing import Any
 import ncnn
 import numpy as np
 
-from ..workloads import Array, Workload
-from .runner import Base, converted, run_converter
+from bench.models.workloads import Array, Workload
+from bench.runtimes.runner import Base, converted, run_converter
 
 
 class Runner(Base):

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import onnxruntime
 
-from ..workloads import Array, Workload
-from .runner import Base
+from bench.models.workloads import Array, Workload
+from bench.runtimes.runner import Base
 
 
 def load(workload: Workload, threads: int) -> onnxruntime.InferenceSession:

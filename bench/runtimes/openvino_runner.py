@@ -3,8 +3,8 @@
 import sys
 from typing import Any, cast
 
-from ..workloads import Array, Workload
-from .runner import Base
+from bench.models.workloads import Array, Workload
+from bench.runtimes.runner import Base
 
 
 class Runner(Base):

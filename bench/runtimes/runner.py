@@ -6,8 +6,8 @@ import subprocess
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from ..cache import cached
-from ..workloads import Array, Workload
+from bench.models.cache import cached
+from bench.models.workloads import Array, Workload
 
 
 class Base(abc.ABC):

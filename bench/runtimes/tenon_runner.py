@@ -3,9 +3,8 @@
 from typing import ClassVar
 
 import tenon
-
-from ..workloads import Array, Workload
-from .runner import Base
+from bench.models.workloads import Array, Workload
+from bench.runtimes.runner import Base
 
 
 class Runner(Base):

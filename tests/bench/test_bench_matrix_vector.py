@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tenon
-from bench import matrix_vector
+from bench.tasks import matrix_vector
 
 SHAPES = [(64, 96)]
 

@@ -2,7 +2,9 @@
 
 import pytest
 
-from bench import c_api, report, serving, workloads
+from bench import c_api, report
+from bench.models import workloads
+from bench.tasks import serving
 from support.programs import DIGITS
 
 

@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
-from bench import report, speed, workloads
+from bench import report
+from bench.models import workloads
 from bench.runtimes import tenon_runner
+from bench.tasks import speed
 from support.programs import DIGITS, write
 from support.tflite import int8, result, single_op
 

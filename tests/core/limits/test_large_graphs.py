@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tenon
-from bench.large_graphs import FORMS
+from bench.models.large_graphs import FORMS
 from support.graphs import check, check_against_onnxruntime, make_model, node, random, run_tenon
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import tenon
-from bench.cache import models_folder
+from bench.models.cache import models_folder
 
 EXAMPLES = Path(__file__).parents[3] / "host" / "python" / "examples"
 

@@ -1,0 +1,1 @@
+"""Programs that time the GPU backends. They run alone, with a machine's own PyTorch."""

@@ -1,0 +1,1 @@
+"""The models that are measured: how each is made, cached and fed."""
