@@ -1,4 +1,6 @@
 // Gives each node to a tier of backends, lowering or widening it until somebody takes it.
+#include <tenon/sdk/once.hpp>
+
 #include <algorithm>
 
 #include "core/graph/bodies.hpp"
@@ -22,7 +24,7 @@ bool needs_no_kernel(const Node& node) {
 
 /// A step that reads nothing, and gives a run the misfit's error.
 Node as_failure(const Node& node) {
-  static const Op failure{.name = "Misfit", .run_by_core = true};
+  const Op& failure = sdk::made_once([] { return Op{.name = "Misfit", .run_by_core = true}; });
   return {.op = &failure,
           .name = node.name,
           .sources = node.sources,

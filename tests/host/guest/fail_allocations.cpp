@@ -201,11 +201,20 @@ std::vector<size_t> choose_allocations(int depth) {
   return chosen;
 }
 
+/// Makes what a process makes once. That includes the bookkeeping for packed weights, which a
+/// prepared file needs only when a look-up in it fails.
+void warm_up(Case& example) {
+  for (const char* use : {"ignore", "auto"}) {
+    example.settings["prepared"] = use;
+    attempt(example, false);
+  }
+}
+
 void refuse_each(Case example, bool is_cold, int depth) {
   example.settings["threads"] = "2";
   const auto in_process = [&](const auto& work) { is_cold ? in_child(work) : work(); };
   const auto try_once = [&] { attempt(example, is_cold); };
-  if (!is_cold) try_once();
+  if (!is_cold) warm_up(example);
   in_process([&] {
     survey_depth = depth;
     try_once();

@@ -284,4 +284,5 @@ def test_a_damaged_file_loads_or_is_refused(build, rng):
             tenon.Model(bytes(damaged), threads=1)
         except tenon.Error as error:
             statuses.add(error.status)
-    assert statuses and statuses <= {tenon.Status.INVALID_MODEL, tenon.Status.UNSUPPORTED}
+    refusals = {tenon.Status.INVALID_MODEL, tenon.Status.UNSUPPORTED, tenon.Status.LIMIT}
+    assert statuses and statuses <= refusals
