@@ -58,7 +58,7 @@ class Attention {
       return ScratchFloats::per_worker(context, chosen.scratch_floats(), chosen.grid().threaded);
     };
     const ScratchFloats scratch = std::visit(reserve, algorithm);
-    return {problem, std::move(algorithm), scratch};
+    return {problem, algorithm, scratch};
   }
 
   static void run(sdk::RunContext& context, const State& state) {
