@@ -12,6 +12,7 @@
 #include <algorithm>
 #include <array>
 #include <limits>
+#include "core/runtime/prepare/hint_operands.hpp"
 
 namespace tenon::core {
 namespace {
@@ -76,12 +77,9 @@ double work_of(const Graph& graph) {
   double work = 0;
   for (const Node& node : graph.nodes) {
     if (node.op->run_by_core) return std::numeric_limits<double>::infinity();
-    std::vector<const Facts*> inputs;
-    for (const ValuePtr& input : node.inputs) inputs.push_back(input ? &input->hint : nullptr);
-    std::vector<Facts> outputs;
-    for (const ValuePtr& output : node.outputs) outputs.push_back(output ? output->hint : Facts{});
+    HintOperands hints(node);
     Broadcaster broadcaster;
-    RuleContext context(node, inputs, outputs, Phase::hints, broadcaster);
+    RuleContext context(node, hints.inputs, hints.outputs, Phase::hints, broadcaster);
     work += hint_bytes(node.outputs) + count_flops(context);
   }
   return work;

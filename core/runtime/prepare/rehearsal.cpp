@@ -8,17 +8,15 @@
 #include "core/ops/op.hpp"
 #include "core/raster/algebra.hpp"
 #include "core/runtime/plan/raster_view.hpp"
+#include "core/runtime/prepare/hint_operands.hpp"
 #include "core/schedule/assignment.hpp"
 
 namespace tenon::core {
 
 Regions hint_regions(const Node& node) {
-  std::vector<const Facts*> inputs;
-  for (const ValuePtr& input : node.inputs) inputs.push_back(input ? &input->hint : nullptr);
-  std::vector<Facts> outputs;
-  for (const ValuePtr& output : node.outputs) outputs.push_back(output ? output->hint : Facts{});
+  HintOperands hints(node);
   Broadcaster broadcaster;
-  RuleContext context(node, inputs, outputs, Phase::plan, broadcaster);
+  RuleContext context(node, hints.inputs, hints.outputs, Phase::plan, broadcaster);
   Regions regions = node.op->regions(context, 0);
   canonicalise(regions);
   return regions;
