@@ -17,8 +17,16 @@ if(CMAKE_SCRIPT_MODE_FILE)
   endforeach()
   string(SHA256 digest "${hashes}")
   string(SUBSTRING ${digest} 0 12 digest)
-  file(WRITE ${OUTPUT} "namespace ${NAMESPACE} {\n\n"
-    "const char* source_digest() {\n  return \"${digest}\";\n}\n\n}  // namespace ${NAMESPACE}\n")
+  # Unlike file(WRITE), this leaves an equal file alone, so that configuring relinks nothing.
+  file(CONFIGURE OUTPUT ${OUTPUT} CONTENT [[
+namespace ${NAMESPACE} {
+
+const char* source_digest() {
+  return "${digest}";
+}
+
+}  // namespace ${NAMESPACE}
+]])
   return()
 endif()
 
