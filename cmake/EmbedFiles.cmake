@@ -12,7 +12,8 @@ if(CMAKE_SCRIPT_MODE_FILE)
     string(APPEND code "  if (path == \"${path}\") return R\"embedded(${text})embedded\";\n")
   endforeach()
   string(APPEND code "  return {};\n}\n\n}  // namespace ${NAMESPACE}\n")
-  file(WRITE ${OUTPUT} "${code}")
+  # An equal file is left alone, so that configuring relinks nothing.
+  file(CONFIGURE OUTPUT ${OUTPUT} CONTENT "@code@" @ONLY)
   return()
 endif()
 
