@@ -20,7 +20,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 
 # Rules and lowerings run once a model or once a plan, so they are built small, which is also quick.
 set(cold_sources ${sources})
-list(FILTER cold_sources INCLUDE REGEX "/core/(import|ops|passes|registry|schedule|store)/")
+list(FILTER cold_sources INCLUDE REGEX "/core/(import|ops/[^/]+|passes|registry|schedule|store)/")
 list(REMOVE_ITEM sources ${cold_sources})
 add_library(tenon_core_cold OBJECT ${cold_sources})
 target_compile_options(tenon_core_cold PRIVATE $<$<CONFIG:Release>:-Os>)

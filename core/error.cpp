@@ -1,7 +1,7 @@
 // Formats messages out of line, which keeps the code around each check small.
 #include "core/error.hpp"
 
-#include "core/limits/plain_text.hpp"
+#include "core/plain_text.hpp"
 
 namespace tenon::core {
 

@@ -2,7 +2,7 @@
 #include "core/graph/graph.hpp"
 
 #include "core/error.hpp"
-#include "core/ops/op.hpp"
+#include "core/graph/op_definition.hpp"
 
 namespace tenon::core {
 namespace {

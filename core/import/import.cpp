@@ -3,12 +3,12 @@
 
 #include "core/error.hpp"
 #include "core/import/foreign_files.hpp"
-#include "core/import/mapped_file.hpp"
 #include "core/import/onnx/model_reader.hpp"
+#include "core/import/tenon/header.hpp"
+#include "core/import/tenon/reader.hpp"
 #include "core/import/tflite/model_reader.hpp"
 #include "core/limits/budget.hpp"
-#include "core/store/file/header.hpp"
-#include "core/store/file/reader.hpp"
+#include "core/system/mapped_file.hpp"
 
 namespace tenon::core {
 namespace {

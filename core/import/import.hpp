@@ -6,7 +6,7 @@
 #include <optional>
 #include <span>
 
-#include "core/graph/builder.hpp"
+#include "core/ops/builder.hpp"
 
 namespace tenon::core {
 

@@ -7,7 +7,7 @@
 #include <limits>
 #include <unordered_set>
 
-#include "core/graph/infer.hpp"
+#include "core/ops/infer.hpp"
 #include "core/ops/op.hpp"
 #include "core/passes/rewriter.hpp"
 

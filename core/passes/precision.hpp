@@ -1,7 +1,7 @@
 // Lowers the precision of a float32 graph.
 #pragma once
 
-#include "core/graph/builder.hpp"
+#include "core/ops/builder.hpp"
 
 namespace tenon::core {
 

@@ -1,5 +1,5 @@
 // Carries what other rewrites have learnt of a node's inputs on to its outputs.
-#include "core/graph/infer.hpp"
+#include "core/ops/infer.hpp"
 #include "core/passes/rules.hpp"
 
 namespace tenon::core {

@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "core/graph/bodies.hpp"
-#include "core/graph/builder.hpp"
+#include "core/ops/builder.hpp"
 
 namespace tenon::core {
 

@@ -1,7 +1,7 @@
 // The passes that make a graph smaller without regard to backends.
 #pragma once
 
-#include "core/graph/builder.hpp"
+#include "core/ops/builder.hpp"
 
 namespace tenon::core {
 

@@ -1,6 +1,6 @@
 // Folds a border of zeros into the Conv that reads it. No pool can take one: MaxPool's own padding
 // is not zero, and AveragePool's may not count.
-#include "core/graph/quantisation.hpp"
+#include "core/ops/quantisation.hpp"
 #include "core/ops/rule_context.hpp"
 #include "core/passes/constants.hpp"
 #include "core/passes/rules.hpp"

@@ -1,7 +1,7 @@
 // Rounds a float32 weight to 8 or 4 bits.
 #pragma once
 
-#include "core/graph/quantisation.hpp"
+#include "core/ops/quantisation.hpp"
 
 namespace tenon::core::quantise {
 

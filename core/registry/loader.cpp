@@ -12,10 +12,10 @@
 #include <cstring>
 #include <optional>
 
-#include "core/import/mapped_file.hpp"
 #include "core/registry/plugin.hpp"
 #include "core/system/files.hpp"
 #include "core/system/fork.hpp"
+#include "core/system/mapped_file.hpp"
 
 /// Ends with a null pointer. Only the static library defines it.
 extern "C"

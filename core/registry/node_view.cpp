@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "core/graph/quantisation.hpp"
 #include "core/ops/op.hpp"
+#include "core/ops/quantisation.hpp"
 
 namespace tenon::core {
 namespace {

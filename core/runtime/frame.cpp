@@ -8,7 +8,7 @@
 #include <chrono>
 #include <unordered_map>
 
-#include "core/graph/infer.hpp"
+#include "core/ops/infer.hpp"
 #include "core/ops/op.hpp"
 #include "core/registry/plugin.hpp"
 #include "core/runtime/fence.hpp"

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/graph/infer.hpp"
 #include "core/limits/limits.hpp"
+#include "core/ops/infer.hpp"
 #include "core/ops/op.hpp"
 #include "core/runtime/collection.hpp"
 

@@ -1,7 +1,7 @@
 // Decides who runs each node of a graph and its bodies, and in which format.
 #pragma once
 
-#include "core/graph/builder.hpp"
+#include "core/ops/builder.hpp"
 #include "core/schedule/tiers.hpp"
 
 namespace tenon::core {

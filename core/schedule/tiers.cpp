@@ -3,9 +3,9 @@
 
 #include <tenon/ext/partition.h>
 
-#include "core/graph/infer.hpp"
 #include "core/graph/own_format.hpp"
-#include "core/graph/quantisation.hpp"
+#include "core/ops/infer.hpp"
+#include "core/ops/quantisation.hpp"
 #include "core/registry/node_view.hpp"
 #include "core/registry/registry.hpp"
 #include "core/runtime/host.hpp"

@@ -8,8 +8,8 @@
 
 #include "cache_generated.h"
 #include "core/error.hpp"
-#include "core/store/checksum.hpp"
 #include "core/store/draft_file.hpp"
+#include "core/system/checksum.hpp"
 #include "core/system/files.hpp"
 
 namespace tenon::core {

@@ -11,7 +11,7 @@
 #include <random>
 
 #include "core/error.hpp"
-#include "core/import/mapped_file.hpp"
+#include "core/system/mapped_file.hpp"
 
 namespace tenon::core {
 

@@ -4,9 +4,9 @@
 #include <bit>
 #include <unordered_map>
 
-#include "core/graph/quantisation.hpp"
 #include "core/ops/op.hpp"
-#include "core/store/checksum.hpp"
+#include "core/ops/quantisation.hpp"
+#include "core/system/checksum.hpp"
 
 namespace tenon::core {
 namespace {

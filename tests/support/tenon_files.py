@@ -14,7 +14,7 @@ import xxhash
 import tenon
 from support.programs import CHECKOUT, write
 
-SCHEMAS = CHECKOUT / "core" / "store" / "file"
+SCHEMAS = {"graph": "core/import/tenon/graph.fbs", "prepared": "core/store/file/prepared.fbs"}
 VERSION_AT = 8
 EXTENT = struct.Struct("<3Q")
 EXTENT_AT = {"graph": 16, "prepared": 40}
@@ -86,7 +86,7 @@ def _flatc(name: str, content: bytes, to_json: bool) -> bytes:
         flags, marker = ["--json", "--defaults-json"], ["--"]
         if not to_json:
             given, made, flags, marker = made, given, ["--binary"], []
-        schema = SCHEMAS / f"{name}.fbs"
+        schema = CHECKOUT / SCHEMAS[name]
         command = ["flatc", *flags, "--strict-json", "-o", folder, schema, *marker]
         subprocess.run([*command, write(given, content)], check=True)
         return made.read_bytes()

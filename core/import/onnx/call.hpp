@@ -1,8 +1,8 @@
 // One use of an ONNX op, on its way to becoming nodes.
 #pragma once
 
-#include "core/graph/builder.hpp"
 #include "core/import/onnx/messages.hpp"
+#include "core/ops/builder.hpp"
 
 namespace tenon::core::onnx {
 

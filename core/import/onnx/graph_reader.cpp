@@ -3,11 +3,11 @@
 
 #include <algorithm>
 
-#include "core/graph/infer.hpp"
 #include "core/import/onnx/callees.hpp"
 #include "core/import/onnx/node_order.hpp"
 #include "core/import/onnx/standard_ops.hpp"
 #include "core/limits/limits.hpp"
+#include "core/ops/infer.hpp"
 
 namespace tenon::core::onnx {
 namespace {

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "core/graph/infer.hpp"
 #include "core/import/hints.hpp"
 #include "core/import/onnx/callees.hpp"
 #include "core/import/onnx/graph_reader.hpp"
 #include "core/import/onnx/inlined_size.hpp"
+#include "core/ops/infer.hpp"
 
 namespace tenon::core::onnx {
 namespace {

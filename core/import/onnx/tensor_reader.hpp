@@ -5,8 +5,8 @@
 #include <string>
 
 #include "core/graph/tensor.hpp"
-#include "core/import/mapped_file.hpp"
 #include "core/import/onnx/messages.hpp"
+#include "core/system/mapped_file.hpp"
 
 namespace tenon::core::onnx {
 

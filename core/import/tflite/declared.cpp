@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/graph/infer.hpp"
 #include "core/import/tflite/sparse.hpp"
 #include "core/limits/limits.hpp"
+#include "core/ops/infer.hpp"
 
 namespace tenon::core::tflite {
 namespace {

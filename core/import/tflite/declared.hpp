@@ -1,8 +1,8 @@
 // What the file declares of one tensor: its name, type, quantisation and any elements.
 #pragma once
 
-#include "core/graph/quantisation.hpp"
 #include "core/import/tflite/file.hpp"
+#include "core/ops/quantisation.hpp"
 
 namespace tenon::core::tflite {
 

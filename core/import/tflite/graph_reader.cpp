@@ -1,9 +1,9 @@
 // Resolves tensors, and hands each operator to its converter.
 #include "core/import/tflite/graph_reader.hpp"
 
-#include "core/graph/infer.hpp"
 #include "core/import/tflite/ops/converters.hpp"
 #include "core/limits/limits.hpp"
+#include "core/ops/infer.hpp"
 
 namespace tenon::core::tflite {
 namespace {

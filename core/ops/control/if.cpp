@@ -1,6 +1,6 @@
 // If: a condition, then what its two bodies capture.
-#include "core/graph/infer.hpp"
 #include "core/ops/control/control.hpp"
+#include "core/ops/infer.hpp"
 
 namespace tenon::core {
 namespace {

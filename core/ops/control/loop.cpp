@@ -2,9 +2,9 @@
 //
 // The body takes the trip's number, the condition, the carried values and the captures. It gives
 // the next condition, the next carried values, and values that are stacked over all trips.
-#include "core/graph/infer.hpp"
 #include "core/limits/limits.hpp"
 #include "core/ops/control/control.hpp"
+#include "core/ops/infer.hpp"
 
 #include <algorithm>
 

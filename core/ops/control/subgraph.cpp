@@ -1,8 +1,8 @@
 // Subgraph: several nodes that one kernel has claimed. Its rules are those of its parts.
 #include <unordered_map>
 
-#include "core/graph/infer.hpp"
 #include "core/ops/control/control.hpp"
+#include "core/ops/infer.hpp"
 
 namespace tenon::core {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <variant>
 
-#include "core/graph/builder.hpp"
+#include "core/ops/builder.hpp"
 
 namespace tenon::core {
 

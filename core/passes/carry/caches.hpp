@@ -1,7 +1,7 @@
 // Recognises the carried states that are caches.
 #pragma once
 
-#include "core/graph/builder.hpp"
+#include "core/ops/builder.hpp"
 
 namespace tenon::core {
 

@@ -1,7 +1,7 @@
 // The last pass before scheduling, for a model that is quantised.
 #pragma once
 
-#include "core/graph/builder.hpp"
+#include "core/ops/builder.hpp"
 
 namespace tenon::core {
 

@@ -1,7 +1,7 @@
 // The rewrites that turn floats between QuantizeLinear and DequantizeLinear into quantised nodes.
 #pragma once
 
-#include "core/graph/quantisation.hpp"
+#include "core/ops/quantisation.hpp"
 #include "core/passes/rules.hpp"
 
 namespace tenon::core {

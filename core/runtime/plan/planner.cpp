@@ -3,8 +3,8 @@
 
 #include <array>
 
-#include "core/graph/infer.hpp"
 #include "core/graph/own_format.hpp"
+#include "core/ops/infer.hpp"
 #include "core/runtime/plan/cache_write.hpp"
 #include "core/runtime/plan/shape_arithmetic.hpp"
 

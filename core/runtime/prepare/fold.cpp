@@ -2,8 +2,8 @@
 #include "core/runtime/prepare/fold.hpp"
 
 #include "core/graph/bodies.hpp"
-#include "core/graph/infer.hpp"
 #include "core/limits/budget.hpp"
+#include "core/ops/infer.hpp"
 #include "core/ops/op.hpp"
 #include "core/raster/algebra.hpp"
 #include "core/runtime/frame.hpp"

@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
-#include "core/limits/plain_text.hpp"
 #include "core/passes/carry/caches.hpp"
 #include "core/passes/precision.hpp"
 #include "core/passes/quantised/fold_quantisation.hpp"
+#include "core/plain_text.hpp"
 #include "core/runtime/frame.hpp"
 #include "core/runtime/host.hpp"
 #include "core/runtime/prepare/loader.hpp"

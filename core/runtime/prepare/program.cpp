@@ -6,8 +6,8 @@
 #include <cstring>
 #include <unordered_map>
 
-#include "core/graph/infer.hpp"
 #include "core/graph/own_format.hpp"
+#include "core/ops/infer.hpp"
 #include "core/raster/algebra.hpp"
 #include "core/raster/formats.hpp"
 #include "core/registry/plugin.hpp"

@@ -5,8 +5,8 @@
 #include <bit>
 #include <unordered_map>
 
+#include "core/import/tenon/header.hpp"
 #include "core/ops/op.hpp"
-#include "core/store/file/header.hpp"
 #include "graph_generated.h"
 
 namespace tenon::core {

@@ -3,10 +3,10 @@
 
 #include <map>
 
-#include "core/import/mapped_file.hpp"
+#include "core/import/tenon/header.hpp"
 #include "core/options.hpp"
 #include "core/store/entry.hpp"
-#include "core/store/file/header.hpp"
+#include "core/system/mapped_file.hpp"
 
 namespace tenon::core {
 

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/store/checksum.hpp"
 #include "core/store/file/graph_section.hpp"
+#include "core/system/checksum.hpp"
 
 namespace tenon::core {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "core/store/file/header.hpp"
+#include "core/import/tenon/header.hpp"
 #include "flat_tree.hpp"
 #include "fuzz/targets.hpp"
 #include "mutators.hpp"
@@ -61,7 +61,7 @@ class TenonFile {
 
  private:
   static const FlatSchema& graph_schema() {
-    static const FlatSchema schema("core/store/file/graph.fbs");
+    static const FlatSchema schema("core/import/tenon/graph.fbs");
     return schema;
   }
 

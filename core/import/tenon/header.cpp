@@ -1,12 +1,12 @@
 // Checks a file's header, and the places that the file names.
-#include "core/store/file/header.hpp"
+#include "core/import/tenon/header.hpp"
 
 #include <algorithm>
 #include <cstddef>
 #include <cstring>
 
 #include "core/error.hpp"
-#include "core/store/checksum.hpp"
+#include "core/system/checksum.hpp"
 
 namespace tenon::core {
 

@@ -1,5 +1,5 @@
 // Reads quantisation from QuantizeLinear and DequantizeLinear, and writes it back as those.
-#include "core/graph/quantisation.hpp"
+#include "core/ops/quantisation.hpp"
 
 #include <tenon/sdk/narrow.hpp>
 

@@ -1,14 +1,14 @@
 // Checks new nodes against their ops, and lowers, folds or appends them.
-#include "core/graph/builder.hpp"
+#include "core/ops/builder.hpp"
 
 #include <algorithm>
 #include <unordered_map>
 
 #include "core/graph/bodies.hpp"
-#include "core/graph/infer.hpp"
-#include "core/graph/quantisation.hpp"
 #include "core/limits/limits.hpp"
+#include "core/ops/infer.hpp"
 #include "core/ops/op.hpp"
+#include "core/ops/quantisation.hpp"
 
 namespace tenon::core {
 namespace {

@@ -1,5 +1,5 @@
 // Maps files, and says why one cannot be mapped.
-#include "core/import/mapped_file.hpp"
+#include "core/system/mapped_file.hpp"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -11,7 +11,7 @@
 #include <system_error>
 
 #include "core/error.hpp"
-#include "core/store/checksum.hpp"
+#include "core/system/checksum.hpp"
 
 namespace tenon::core {
 namespace {

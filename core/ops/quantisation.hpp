@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "core/graph/builder.hpp"
+#include "core/ops/builder.hpp"
 
 namespace tenon::core {
 

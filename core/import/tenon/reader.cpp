@@ -1,17 +1,17 @@
 // Adds a file's nodes through the Builder, so that every op's rules judge them again.
-#include "core/store/file/reader.hpp"
+#include "core/import/tenon/reader.hpp"
 
 #include <algorithm>
 #include <set>
 #include <utility>
 
-#include "core/graph/infer.hpp"
 #include "core/graph/memory.hpp"
 #include "core/import/hints.hpp"
+#include "core/import/tenon/fields.hpp"
+#include "core/import/tenon/header.hpp"
 #include "core/limits/limits.hpp"
+#include "core/ops/infer.hpp"
 #include "core/ops/op.hpp"
-#include "core/store/file/fields.hpp"
-#include "core/store/file/header.hpp"
 
 namespace tenon::core {
 namespace {

@@ -1,11 +1,11 @@
 // Checks dtypes, dimensions and the places of tensors.
-#include "core/store/file/fields.hpp"
+#include "core/import/tenon/fields.hpp"
 
 #include <algorithm>
 
 #include "core/error.hpp"
+#include "core/import/tenon/header.hpp"
 #include "core/limits/limits.hpp"
-#include "core/store/file/header.hpp"
 
 namespace tenon::core {
 namespace {

@@ -1,5 +1,5 @@
 // Applies type, shape and element rules, or a lowering where an op has no rules.
-#include "core/graph/infer.hpp"
+#include "core/ops/infer.hpp"
 
 #include <algorithm>
 

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "core/graph/graph.hpp"
-#include "core/import/mapped_file.hpp"
+#include "core/system/mapped_file.hpp"
 #include "graph_generated.h"
 
 namespace tenon::core {

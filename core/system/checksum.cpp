@@ -1,5 +1,5 @@
 // The only place where xxHash is compiled into the core.
-#include "core/store/checksum.hpp"
+#include "core/system/checksum.hpp"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>

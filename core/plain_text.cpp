@@ -1,5 +1,5 @@
 // Replaces characters by their codes.
-#include "core/limits/plain_text.hpp"
+#include "core/plain_text.hpp"
 
 #include <fmt/core.h>
 

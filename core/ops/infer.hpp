@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/error.hpp"
-#include "core/graph/builder.hpp"
+#include "core/ops/builder.hpp"
 #include "core/ops/rule_context.hpp"
 
 namespace tenon::core {
