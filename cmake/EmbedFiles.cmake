@@ -4,6 +4,7 @@
 # the text of each file under the present folder whose name has the suffix, such as .cl, and nothing
 # for any other path. Run as a script, this file writes that function.
 if(CMAKE_SCRIPT_MODE_FILE)
+  cmake_policy(VERSION 3.25)
   file(GLOB_RECURSE paths RELATIVE ${ROOT} ${ROOT}/*${SUFFIX})
   set(code "#include <string_view>\n\nnamespace ${NAMESPACE} {\n\n")
   string(APPEND code "std::string_view embedded_file(std::string_view path) {\n")
