@@ -1,5 +1,6 @@
 // Lets creators claim several nodes as one kernel.
 #include <tenon/ext/subgraph.h>
+
 #include <algorithm>
 #include <list>
 

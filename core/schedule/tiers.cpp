@@ -3,12 +3,12 @@
 
 #include <tenon/ext/partition.h>
 
+#include "core/environment/host.hpp"
 #include "core/graph/own_format.hpp"
 #include "core/ops/infer.hpp"
 #include "core/ops/quantisation.hpp"
 #include "core/registry/node_view.hpp"
 #include "core/registry/registry.hpp"
-#include "core/runtime/host.hpp"
 #include "core/schedule/enclose.hpp"
 
 namespace tenon::core {

@@ -6,9 +6,9 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "core/environment/device.hpp"
 #include "core/graph/bodies.hpp"
 #include "core/registry/plugin.hpp"
-#include "core/runtime/device.hpp"
 #include "core/schedule/schedule.hpp"
 
 namespace tenon::core {

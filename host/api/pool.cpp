@@ -1,6 +1,6 @@
 // The C API's pools of threads.
-#include "core/runtime/threads/lent_pool.hpp"
-#include "core/runtime/threads/thread_pool.hpp"
+#include "core/environment/threads/lent_pool.hpp"
+#include "core/environment/threads/thread_pool.hpp"
 #include "host/api/boundary.hpp"
 
 using namespace tenon;

@@ -1,10 +1,11 @@
 // Nests buffers and packs them into the arena.
 #include "core/runtime/plan/buffers.hpp"
-#include "core/runtime/fence.hpp"
 
 #include <algorithm>
 #include <bit>
 #include <map>
+
+#include "core/runtime/fence.hpp"
 
 namespace tenon::core {
 

@@ -4,9 +4,9 @@
 #include <deque>
 #include <optional>
 
+#include "core/environment/device.hpp"
 #include "core/raster/region.hpp"
 #include "core/runtime/binding.hpp"
-#include "core/runtime/device.hpp"
 #include "core/runtime/prepare/program.hpp"
 
 namespace tenon::core {

@@ -1,18 +1,18 @@
 // Decides what is worth folding, and folds it.
 #include "core/runtime/prepare/fold.hpp"
 
+#include <algorithm>
+#include <array>
+#include <limits>
+
 #include "core/graph/bodies.hpp"
 #include "core/limits/budget.hpp"
 #include "core/ops/infer.hpp"
 #include "core/ops/op.hpp"
 #include "core/raster/algebra.hpp"
 #include "core/runtime/frame.hpp"
-#include "core/schedule/schedule.hpp"
-
-#include <algorithm>
-#include <array>
-#include <limits>
 #include "core/runtime/prepare/hint_operands.hpp"
+#include "core/schedule/schedule.hpp"
 
 namespace tenon::core {
 namespace {

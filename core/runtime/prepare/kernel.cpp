@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <optional>
 
+#include "core/environment/host.hpp"
 #include "core/registry/node_view.hpp"
-#include "core/runtime/host.hpp"
 #include "core/schedule/assignment.hpp"
 #include "core/system/float_mode.hpp"
 

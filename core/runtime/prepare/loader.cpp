@@ -1,9 +1,9 @@
 // Checks the options against the plugins, and lends the backends to constant folding.
 #include "core/runtime/prepare/loader.hpp"
 
+#include "core/environment/host.hpp"
 #include "core/passes/quantised/fold_quantisation.hpp"
 #include "core/passes/simplify.hpp"
-#include "core/runtime/host.hpp"
 #include "core/runtime/prepare/fold.hpp"
 
 namespace tenon::core {

@@ -3,12 +3,12 @@
 
 #include <algorithm>
 
+#include "core/environment/host.hpp"
 #include "core/passes/carry/caches.hpp"
 #include "core/passes/precision.hpp"
 #include "core/passes/quantised/fold_quantisation.hpp"
 #include "core/plain_text.hpp"
 #include "core/runtime/frame.hpp"
-#include "core/runtime/host.hpp"
 #include "core/runtime/prepare/loader.hpp"
 #include "core/schedule/schedule.hpp"
 

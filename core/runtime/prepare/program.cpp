@@ -6,12 +6,12 @@
 #include <cstring>
 #include <unordered_map>
 
+#include "core/environment/device.hpp"
 #include "core/graph/own_format.hpp"
 #include "core/ops/infer.hpp"
 #include "core/raster/algebra.hpp"
 #include "core/raster/formats.hpp"
 #include "core/registry/plugin.hpp"
-#include "core/runtime/device.hpp"
 #include "core/runtime/host_steps.hpp"
 #include "core/runtime/prepare/cache_steps.hpp"
 #include "core/runtime/prepare/tuner.hpp"

@@ -3,8 +3,8 @@
 
 #include <list>
 
+#include "core/environment/device.hpp"
 #include "core/raster/region.hpp"
-#include "core/runtime/device.hpp"
 #include "core/runtime/prepare/kernel.hpp"
 
 namespace tenon::core {

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
+#include "core/environment/host.hpp"
 #include "core/raster/algebra.hpp"
 #include "core/registry/node_view.hpp"
-#include "core/runtime/host.hpp"
 #include "core/runtime/prepare/rehearsal.hpp"
 #include "core/schedule/assignment.hpp"
 

@@ -1,8 +1,8 @@
 // The host's side of tenon_store.
 #include <tenon/ext/store.h>
 
+#include "core/environment/host.hpp"
 #include "core/registry/node_view.hpp"
-#include "core/runtime/host.hpp"
 #include "core/store/fingerprint.hpp"
 
 namespace tenon::core {

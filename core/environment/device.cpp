@@ -1,5 +1,5 @@
 // Calls the device extension and turns its failures into exceptions.
-#include "core/runtime/device.hpp"
+#include "core/environment/device.hpp"
 
 #include <bit>
 #include <chrono>

@@ -1,5 +1,5 @@
 // The promises of parallel_for.
-#include "core/runtime/threads/thread_pool.hpp"
+#include "core/environment/threads/thread_pool.hpp"
 
 #include <doctest/doctest.h>
 

@@ -1,9 +1,10 @@
 // The host's side of tenon_environment.
-#include "core/runtime/host.hpp"
+#include "core/environment/host.hpp"
 
 #include <tenon/ext/store.h>
-#include "core/runtime/device.hpp"
-#include "core/runtime/threads/thread_pool.hpp"
+
+#include "core/environment/device.hpp"
+#include "core/environment/threads/thread_pool.hpp"
 
 namespace tenon::core {
 namespace {

@@ -6,8 +6,8 @@
 #include <atomic>
 #include <vector>
 
-#include "core/runtime/threads/pool.hpp"
-#include "core/runtime/threads/shares.hpp"
+#include "core/environment/threads/pool.hpp"
+#include "core/environment/threads/shares.hpp"
 #include "core/system/float_mode.hpp"
 
 namespace tenon::core {

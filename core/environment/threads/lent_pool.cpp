@@ -1,10 +1,10 @@
 // Turns a job into one call of the application's parallel-for.
-#include "core/runtime/threads/lent_pool.hpp"
+#include "core/environment/threads/lent_pool.hpp"
 
 #include <algorithm>
 #include <array>
 
-#include "core/runtime/threads/shares.hpp"
+#include "core/environment/threads/shares.hpp"
 #include "core/system/float_mode.hpp"
 
 namespace tenon::core {

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "core/runtime/threads/pool.hpp"
+#include "core/environment/threads/pool.hpp"
 
 namespace tenon::core {
 

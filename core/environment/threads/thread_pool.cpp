@@ -1,5 +1,5 @@
 // Hands jobs to spinning or sleeping workers.
-#include "core/runtime/threads/thread_pool.hpp"
+#include "core/environment/threads/thread_pool.hpp"
 
 #include <linux/futex.h>
 #include <sched.h>
