@@ -55,19 +55,20 @@ void NodeView::set_packer(const std::string& creator) {
 
 const tenon_operand* NodeView::show(const Facts& facts, const Facts& hint, const Value* value) {
   Operand& operand = operands_.emplace_back();
-  operand.dims = abi_dims(facts.shape);
+  operand.shape = abi_dims(facts.shape);
   operand.hint = abi_dims(hint.shape);
   operand.constant = facts.constant;
-  operand.raw = {.struct_size = sizeof operand.raw,
-                 .dtype = facts.dtype,
-                 .format = value->format,
-                 .rank = facts.ranked ? static_cast<int32_t>(operand.dims.size()) : TENON_UNKNOWN,
-                 .dims = operand.dims.data(),
-                 .hint_rank = static_cast<int32_t>(operand.hint.size()),
-                 .hint_dims = operand.hint.data(),
-                 .is_constant = facts.constant != nullptr,
-                 .id = reinterpret_cast<size_t>(value)};
-  return &operand.raw;
+  tenon_operand& raw = operand;
+  raw = {.struct_size = sizeof raw,
+         .dtype = facts.dtype,
+         .format = value->format,
+         .rank = facts.ranked ? static_cast<int32_t>(operand.shape.size()) : TENON_UNKNOWN,
+         .dims = operand.shape.data(),
+         .hint_rank = static_cast<int32_t>(operand.hint.size()),
+         .hint_dims = operand.hint.data(),
+         .is_constant = facts.constant != nullptr,
+         .id = reinterpret_cast<size_t>(value)};
+  return &raw;
 }
 
 void NodeView::show_quantisation(const Quantisation& quantisation) {
@@ -76,13 +77,13 @@ void NodeView::show_quantisation(const Quantisation& quantisation) {
   const size_t count = operand.scales->count();
   operand.zero_points = quantisation.listed_zero_points();
   const bool is_shifted = !operand.zero_points.empty();
-  operand.quantisation = {.struct_size = sizeof operand.quantisation,
-                          .count = count,
-                          .scales = reinterpret_cast<const float*>(operand.scales->data()),
-                          .zero_points = is_shifted ? operand.zero_points.data() : nullptr,
-                          .axis = static_cast<int32_t>(quantisation.axis),
-                          .block_size = quantisation.block_size};
-  operand.raw.quantisation = &operand.quantisation;
+  operand.scaling = {.struct_size = sizeof operand.scaling,
+                     .count = count,
+                     .scales = reinterpret_cast<const float*>(operand.scales->data()),
+                     .zero_points = is_shifted ? operand.zero_points.data() : nullptr,
+                     .axis = static_cast<int32_t>(quantisation.axis),
+                     .block_size = quantisation.block_size};
+  operand.quantisation = &operand.scaling;
 }
 
 void NodeView::show_attributes(const Attributes& attributes) {
@@ -129,14 +130,13 @@ void NodeView::finish(const Node& node) {
 }
 
 const void* NodeView::constant(const tenon_node* node, size_t input) {
-  if (input >= node->input_count) return nullptr;
-  for (Operand& operand : static_cast<NodeView*>(node->host_data)->operands_) {
-    if (&operand.raw != node->inputs[input] || !operand.constant) continue;
-    tenon_error ignored;
-    const auto align = [&] { operand.constant = Tensor::aligned(operand.constant); };
-    return sdk::guard(&ignored, align) == TENON_OK ? operand.constant->data() : nullptr;
-  }
-  return nullptr;
+  const std::vector<const tenon_operand*>& inputs = of(node).inputs_;
+  if (input >= inputs.size() || inputs[input] == nullptr) return nullptr;
+  TensorPtr& constant = static_cast<const Operand*>(inputs[input])->constant;
+  if (!constant) return nullptr;
+  tenon_error ignored;
+  const auto align = [&] { constant = Tensor::aligned(constant); };
+  return sdk::guard(&ignored, align) == TENON_OK ? constant->data() : nullptr;
 }
 
 }  // namespace tenon::core

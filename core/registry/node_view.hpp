@@ -33,12 +33,12 @@ class NodeView {
   void set_candidate(const char* name) { raw_.candidate = name; }
 
  private:
-  struct Operand {
-    tenon_operand raw;
-    Dims dims;
+  /// With what it points to.
+  struct Operand : tenon_operand {
+    Dims shape;
     Dims hint;
-    TensorPtr constant;
-    tenon_quantisation quantisation;
+    mutable TensorPtr constant;  // aligned when it is first asked for
+    tenon_quantisation scaling;
     TensorPtr scales;
     std::vector<int32_t> zero_points;
   };

@@ -14,16 +14,6 @@ size_t bytes_of(const tenon_tensor& tensor) {
   return checked_byte_size(tensor.dtype, sdk::Tensor(tensor).dims());
 }
 
-/// Nothing is known of two handles that differ, unless they are addresses.
-bool overlap(const Destination& a, const Destination& b, const Device* device) {
-  if (a.memory == nullptr || b.memory == nullptr) return false;
-  if (device != nullptr && !device->has_addresses() && a.memory != b.memory) return false;
-  const uintptr_t a_start = reinterpret_cast<uintptr_t>(a.memory) + a.offset;
-  const uintptr_t b_start = reinterpret_cast<uintptr_t>(b.memory) + b.offset;
-  return a_start < b_start ? b_start - a_start < a.size && b.size != 0
-                           : a_start - b_start < b.size && a.size != 0;
-}
-
 }  // namespace
 
 TakenOutput::TakenOutput(const tenon_tensor& tensor, Memory&& memory, std::shared_ptr<Shelf> shelf)
@@ -86,6 +76,7 @@ void Results::bind(size_t i, Destination buffer, bool is_on_device) {
          *output.name, alignment);
   }
   if (is_on_device) output.device->check_memory(buffer.memory, buffer.offset, buffer.size);
+  footprints_.reserve(outputs_.size() + model_->inputs().size());
   frame_->destination(i) = buffer;
 }
 
@@ -94,33 +85,31 @@ void Results::forget() {
 }
 
 void Results::prepare() {
-  for (size_t i = 0; i < outputs_.size(); ++i) {
-    if (frame_->destination(i).memory != nullptr) require_apart(i);
-    Cell* cell = std::exchange(outputs_[i].emptied, nullptr);
+  require_apart();
+  for (Output& output : outputs_) {
+    Cell* cell = std::exchange(output.emptied, nullptr);
     if (cell == nullptr) continue;
-    const std::lock_guard lock(outputs_[i].shelf->mutex);
-    std::swap(cell->memory, outputs_[i].shelf->memory);
+    const std::lock_guard lock(output.shelf->mutex);
+    std::swap(cell->memory, output.shelf->memory);
   }
 }
 
-void Results::require_apart(size_t i) const {
-  const auto check = [&](const Destination& other, const Device* device, std::string_view what,
-                         const std::string& name) {
-    if (device != outputs_[i].device || !overlap(frame_->destination(i), other, device)) return;
-    fail(TENON_ERROR_INVALID_ARGUMENT, R"(the buffer of output "{}" overlaps that of {} "{}")",
-         *outputs_[i].name, what, name);
-  };
-  for (size_t other = 0; other < i; ++other) {
-    check(frame_->destination(other), outputs_[other].device, "output", *outputs_[other].name);
+void Results::require_apart() {
+  footprints_.clear();
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    footprints_.add(*outputs_[i].name, true, frame_->destination(i), outputs_[i].device);
   }
+  if (footprints_.empty()) return;
   const Program& program = model_->program();
-  for (size_t other = 0; other < model_->inputs().size(); ++other) {
-    const Model::Endpoint& endpoint = model_->inputs()[other];
-    const Binding& input = frame_->input(other);
+  for (size_t i = 0; i < model_->inputs().size(); ++i) {
+    const Model::Endpoint& endpoint = model_->inputs()[i];
+    const Binding& input = frame_->input(i);
     const size_t bytes = checked_byte_size(endpoint.facts.dtype, input.dims);
-    check({const_cast<std::byte*>(input.data), input.offset, bytes},
-          program.slot(program.inputs[other]).value->device, "input", endpoint.port.name);
+    footprints_.add(endpoint.port.name, false,
+                    {const_cast<std::byte*>(input.data), input.offset, bytes},
+                    program.slot(program.inputs[i]).value->device);
   }
+  footprints_.require_apart();
 }
 
 void Results::collect() {

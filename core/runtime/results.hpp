@@ -1,6 +1,7 @@
 // A session's outputs as the application gets them: borrowed, in its own buffers, or to keep.
 #pragma once
 
+#include "core/runtime/footprints.hpp"
 #include "core/runtime/frame.hpp"
 #include "core/runtime/prepare/model.hpp"
 #include "core/system/fork.hpp"
@@ -67,7 +68,7 @@ class Results {
   };
 
   Output& at(size_t i);
-  void require_apart(size_t i) const;
+  void require_apart();
   void move_to(Output& output, const Destination& buffer);
   bool can_give_away(size_t i) const;
 
@@ -75,6 +76,7 @@ class Results {
   Frame* frame_;
   Queues* queues_;
   std::vector<Output> outputs_;
+  Footprints footprints_;  // has room once a buffer is bound
 };
 
 }  // namespace tenon::core

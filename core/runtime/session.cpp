@@ -20,13 +20,6 @@ namespace {
        names.empty() ? "none" : names);
 }
 
-size_t find_state_number(const Model& model, std::string_view name) {
-  for (size_t i = 0; i < model.states().size(); ++i) {
-    if (model.states()[i].port.name == name) return i;
-  }
-  refuse_name(model.states(), "state", name);
-}
-
 void check_tensor(const Model::Endpoint& endpoint, std::string_view role, DType dtype,
                   std::span<const int64_t> dims, const void* data) {
   check_rank(dims.size());
@@ -71,8 +64,15 @@ Session::Session(std::shared_ptr<const Model> model)
     input_numbers_.emplace(model_->inputs()[i].port.name, i);
   }
   for (size_t i = 0; i < model_->states().size(); ++i) {
+    state_numbers_.emplace(model_->states()[i].port.name, i);
     states_.emplace_back(*model_, i, frame_, run_.queues);
   }
+}
+
+State& Session::named_state(std::string_view name) {
+  const auto found = state_numbers_.find(name);
+  if (found == state_numbers_.end()) refuse_name(model_->states(), "state", name);
+  return states_[found->second];
 }
 
 size_t Session::check_input(std::string_view name, DType dtype, std::span<const int64_t> dims,
@@ -146,7 +146,7 @@ void Session::reset_states() {
 
 void Session::set_state(std::string_view name, DType dtype, std::span<const int64_t> dims,
                         const void* data) {
-  State& state = states_[find_state_number(*model_, name)];
+  State& state = named_state(name);
   const Budget::Scope in_force(*budget_);
   check_tensor(state.endpoint(), "state", dtype, dims, data);
   await_states();
@@ -155,7 +155,7 @@ void Session::set_state(std::string_view name, DType dtype, std::span<const int6
 }
 
 const tenon_tensor* Session::find_state(std::string_view name) {
-  State& state = states_[find_state_number(*model_, name)];
+  State& state = named_state(name);
   await_states();
   return state.find();
 }

@@ -43,6 +43,7 @@ class Session {
  private:
   size_t check_input(std::string_view name, DType dtype, std::span<const int64_t> dims,
                      const void* data) const;
+  State& named_state(std::string_view name);
   const Device* device(Slot slot) const { return model_->program().slot(slot).value->device; }
   void keep_resident(size_t input, const Device& home, const void* data, size_t bytes);
   void run_frame();
@@ -52,6 +53,7 @@ class Session {
   std::shared_ptr<const Model> model_;
   std::shared_ptr<Budget> budget_;
   std::unordered_map<std::string_view, size_t> input_numbers_;
+  std::unordered_map<std::string_view, size_t> state_numbers_;
   std::vector<Memory> resident_inputs_;
   std::vector<State> states_;  // before the queues, which finish as they go
   Frame frame_;

@@ -33,12 +33,8 @@ Node as_raster(const Node& node) {
 }
 
 bool is_shaping_input(const Node& node, size_t input) {
-  if (node.is("Subgraph")) {
-    for (const Node& part : node.bodies[0].nodes) {
-      for (size_t i = 0; i < part.inputs.size(); ++i) {
-        if (part.inputs[i] == node.inputs[input] && is_shaping_input(part, i)) return true;
-      }
-    }
+  if (node.assignment && !node.assignment->shaping_inputs.empty()) {
+    return node.assignment->shaping_inputs[input];
   }
   return input < 64 && ((node.op->shaping_inputs >> input) & 1) != 0;
 }

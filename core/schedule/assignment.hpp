@@ -36,7 +36,7 @@ struct Assignment {
     transfer,  // a copy to or from a device
     core,      // no kernel
     part,      // while scheduling: a creator supports it, and its partition is yet to be formed
-    open       // while scheduling: it was given back, and is to be assigned again
+    open       // while scheduling: it is new or was given back, and is yet to be assigned
   };
 
   bool has_kernel() const { return !choices.empty(); }
@@ -52,6 +52,8 @@ struct Assignment {
   Refusals refusals;
   /// Shape arithmetic: done when a plan is made, and not in a run.
   bool at_resize = false;
+  /// For each input of a Subgraph, whether a part's shape depends on it. Empty for any other op.
+  std::vector<bool> shaping_inputs;
 };
 
 /// The node as a Raster creator sees it: the inputs whose elements may be copied, and one output.

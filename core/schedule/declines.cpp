@@ -1,6 +1,8 @@
 // Remembers declines by the names of their nodes.
 #include "core/schedule/declines.hpp"
 
+#include <algorithm>
+
 #include "core/registry/plugin.hpp"
 
 namespace tenon::core {
@@ -9,10 +11,12 @@ void Declines::add(const Node& node, const std::string& reason) {
   const Creator& creator = *node.assignment->best().creator;
   const Refusal refusal{creator.backend->name, creator.name + ": cannot prepare: " + reason,
                         &creator};
-  refusals_.emplace(node.name, refusal);
-  for (const Graph& body : node.bodies) {
-    for (const Node& part : body.nodes) refusals_.emplace(part.name, refusal);
-  }
+  const auto note = [&](const Node& declined) {
+    if (find(creator, declined) == nullptr) refusals_.emplace(declined.name, refusal);
+  };
+  note(node);
+  for (const Graph& body : node.bodies) std::ranges::for_each(body.nodes, note);
+  ++count_;
 }
 
 const Refusal* Declines::find(const Creator& creator, const Node& node) const {

@@ -13,7 +13,8 @@ class Declines {
  public:
   /// The creator that was chosen for a node is not to get it again, nor any of its parts.
   void add(const Node& node, const std::string& reason);
-  size_t size() const { return refusals_.size(); }
+  /// Of the calls of `add`.
+  size_t count() const { return count_; }
 
   /// Null unless the creator has declined the node.
   const Refusal* find(const Creator& creator, const Node& node) const;
@@ -21,7 +22,8 @@ class Declines {
   void show_in(Graph& graph) const;
 
  private:
-  std::multimap<std::string, Refusal> refusals_;
+  std::multimap<std::string, Refusal> refusals_;  // one for each name and creator
+  size_t count_ = 0;
 };
 
 }  // namespace tenon::core

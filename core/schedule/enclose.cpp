@@ -8,6 +8,21 @@
 #include "core/schedule/assignment.hpp"
 
 namespace tenon::core {
+namespace {
+
+std::vector<bool> find_shaping_inputs(const Graph& body) {
+  std::unordered_set<ValuePtr> shaping;
+  for (const Node& part : body.nodes) {
+    for (size_t i = 0; i < part.inputs.size(); ++i) {
+      if (is_shaping_input(part, i)) shaping.insert(part.inputs[i]);
+    }
+  }
+  std::vector<bool> marks;
+  for (const ValuePtr& input : body.inputs) marks.push_back(shaping.contains(input));
+  return marks;
+}
+
+}  // namespace
 
 bool can_be_part(const Node& node) {
   for (size_t i = 0; i < node.inputs.size(); ++i) {
@@ -46,12 +61,14 @@ std::optional<Node> Encloser::enclose(const Parts& parts) {
     }
   }
   if (body.outputs.empty()) return std::nullopt;
+  const Assignment open{.way = Assignment::Way::open, .shaping_inputs = find_shaping_inputs(body)};
   return Node{.op = find_builtin_op("Subgraph"),
               .name = body.nodes[0].name,
               .sources = std::move(sources),
               .inputs = body.inputs,
               .outputs = body.outputs,
-              .bodies = {body}};
+              .bodies = {body},
+              .assignment = std::make_shared<const Assignment>(open)};
 }
 
 void replace_parts(Graph& graph, const Parts& parts, Node node) {

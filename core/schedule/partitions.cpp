@@ -80,7 +80,7 @@ std::vector<Parts> gather(Graph& graph) {
 /// Returns false, and gives the parts back, if their creator declines them as a whole.
 bool offer_partition(Graph& graph, const Parts& parts, Node whole, const Tiers& tiers) {
   const Node& first = graph.nodes[parts[0]];
-  Assignment offers = tiers.ask(whole, first.assignment->tier, *supporter(first));
+  Assignment offers = tiers.ask_about_subgraph(whole, first.assignment->tier, *supporter(first));
   if (offers.choices.empty()) {
     const std::string reason = offers.refusals.empty()
                                    ? "its format does not suit the partition's first output"

@@ -46,7 +46,7 @@ class Claims {
     for (Parts& parts : find_proposals(*graph_, creator)) {
       std::optional<Node> node = is_open(parts, tier) ? encloser_.enclose(parts) : std::nullopt;
       if (!node) continue;
-      Assignment offers = tiers_->ask(*node, tier, creator);
+      Assignment offers = tiers_->ask_about_subgraph(*node, tier, creator);
       if (offers.choices.empty()) continue;
       const double saving = cost_apart(parts, tier) - offers.best().cost;
       node->assignment = std::make_shared<const Assignment>(std::move(offers));

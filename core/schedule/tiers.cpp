@@ -221,8 +221,10 @@ Assignment Tiers::ask(const Node& node, size_t tier) const {
   return assignment;
 }
 
-Assignment Tiers::ask(const Node& node, size_t tier, const Creator& creator) const {
-  Assignment assignment{.way = Assignment::Way::kernel, .tier = tier};
+Assignment Tiers::ask_about_subgraph(const Node& node, size_t tier, const Creator& creator) const {
+  Assignment assignment{.way = Assignment::Way::kernel,
+                        .tier = tier,
+                        .shaping_inputs = node.assignment->shaping_inputs};
   ask_creators(node, NodeView(node), {&creator, 1}, assignment);
   return assignment;
 }

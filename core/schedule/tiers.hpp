@@ -38,8 +38,8 @@ class Tiers {
 
   /// The offers of a tier for a node's own op. There are no choices if all decline.
   Assignment ask(const Node& node, size_t tier) const;
-  /// The same of one creator.
-  Assignment ask(const Node& node, size_t tier, const Creator& creator) const;
+  /// Those of one creator, for a node from an Encloser.
+  Assignment ask_about_subgraph(const Node& node, size_t tier, const Creator& creator) const;
   /// By the op's name, and failing that as a Raster.
   Assignment claim(const Node& node, size_t tier) const;
   /// Finds a creator that supports the node as a part, and that has not given it back `earlier`.

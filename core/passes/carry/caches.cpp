@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "core/ops/movement/update_cache.hpp"
@@ -19,35 +20,37 @@ struct CarriedValues {
       : pasts(std::span(graph.inputs).last(count)),
         presents(std::span(graph.outputs).last(count)) {}
 
-  bool has(const ValuePtr& past, const ValuePtr& present) const {
-    const auto found = std::find(pasts.begin(), pasts.end(), past);
-    return found != pasts.end() && presents[static_cast<size_t>(found - pasts.begin())] == present;
-  }
-
   std::span<ValuePtr> pasts;
   std::span<ValuePtr> presents;
 };
 
 /// A state's past and present as one branch of an If has them.
 struct InBranch {
+  size_t state;
   Graph* branch;
   ValuePtr past;
   ValuePtr* present;
 };
 
-/// Empty unless an If reads the past and makes the present.
-std::vector<InBranch> find_in_branches(Graph& graph, const ValuePtr& past,
-                                       const ValuePtr& present) {
+/// For each state whose past an If reads, and whose present it makes.
+std::vector<InBranch> find_in_branches(Graph& graph, const CarriedValues& states) {
+  std::unordered_map<ValuePtr, size_t> state_numbers;
+  for (size_t i = 0; i < states.pasts.size(); ++i) state_numbers.emplace(states.pasts[i], i);
   std::vector<InBranch> found;
   for (Node& node : graph.nodes) {
     if (!node.is("If")) continue;
-    const std::span captures = std::span(node.inputs).subspan(1);
-    const auto input = static_cast<size_t>(std::ranges::find(captures, past) - captures.begin());
-    const auto output =
-        static_cast<size_t>(std::ranges::find(node.outputs, present) - node.outputs.begin());
-    if (input == captures.size() || output == node.outputs.size()) continue;
-    for (Graph& branch : node.bodies) {
-      found.push_back({&branch, branch.inputs[input], &branch.outputs[output]});
+    std::unordered_map<ValuePtr, size_t> outputs;
+    for (size_t i = 0; i < node.outputs.size(); ++i) outputs.emplace(node.outputs[i], i);
+    for (size_t i = 1; i < node.inputs.size(); ++i) {
+      const auto state = state_numbers.find(node.inputs[i]);
+      if (state == state_numbers.end()) continue;
+      const auto output = outputs.find(states.presents[state->second]);
+      if (output == outputs.end()) continue;
+      for (Graph& branch : node.bodies) {
+        found.push_back(
+            {state->second, &branch, branch.inputs[i - 1], &branch.outputs[output->second]});
+      }
+      state_numbers.erase(state);
     }
   }
   return found;
@@ -59,9 +62,9 @@ void rewrite_updates(Graph& graph, Workspace& workspace, const CarriedValues& st
   std::set<std::pair<ValuePtr, ValuePtr>> pairs;
   for (size_t i = 0; i < states.pasts.size(); ++i) {
     pairs.emplace(states.pasts[i], states.presents[i]);
-    for (const InBranch& each : find_in_branches(graph, states.pasts[i], states.presents[i])) {
-      pairs.emplace(each.past, *each.present);
-    }
+  }
+  for (const InBranch& each : find_in_branches(graph, states)) {
+    pairs.emplace(each.past, *each.present);
   }
   Rewriter::apply(graph, workspace, [&](Rewriter& rewriter, Node& node) -> Replacement {
     const bool is_update =
@@ -70,38 +73,53 @@ void rewrite_updates(Graph& graph, Workspace& workspace, const CarriedValues& st
   });
 }
 
-/// The UpdateCache that reads a past, in the graph or a branch; null if none does.
-const Node* find_update(const Graph& graph, const ValuePtr& past) {
+struct Update {
+  std::string name;
+  int64_t axis;
+  bool grows;
+};
+
+/// By the past that it reads.
+using Updates = std::unordered_map<ValuePtr, Update>;
+
+/// Adds the first UpdateCache of each past, in the graph or a branch.
+void find_updates(const Graph& graph, Updates& updates) {
   for (const Node& node : graph.nodes) {
-    if (node.is("UpdateCache") && node.inputs[0] == past) return &node;
-    for (size_t i = 1; i < node.inputs.size() && node.is("If"); ++i) {
-      if (node.inputs[i] != past) continue;
-      for (const Graph& branch : node.bodies) {
-        if (const Node* update = find_update(branch, branch.inputs[i - 1])) return update;
+    if (node.is("UpdateCache")) {
+      updates.emplace(node.inputs[0],
+                      Update{node.name, node.attributes.integer("axis"), is_growing_cache(node)});
+    }
+    if (!node.is("If")) continue;
+    for (const Graph& branch : node.bodies) {
+      find_updates(branch, updates);
+      for (size_t i = 1; i < node.inputs.size(); ++i) {
+        const auto inner = updates.find(branch.inputs[i - 1]);
+        if (inner != updates.end()) updates.emplace(node.inputs[i], inner->second);
       }
     }
   }
-  return nullptr;
 }
 
 /// Where one branch updates a cache, and the other starts it anew, that becomes an update of an
 /// empty cache.
-void recognise_restart(Graph& graph, Workspace& workspace, const ValuePtr& past,
-                       const ValuePtr& present) {
-  const Node* update = find_update(graph, past);
-  if (update == nullptr) return;
-  const int64_t axis = update->attributes.integer("axis");
-  const std::string name = update->name;
-  for (const auto& [branch, own_past, made] : find_in_branches(graph, past, present)) {
+void recognise_restarts(Graph& graph, Workspace& workspace, const CarriedValues& states) {
+  Updates updates;
+  find_updates(graph, updates);
+  for (const auto& [state, branch, own_past, made] : find_in_branches(graph, states)) {
+    const ValuePtr& past = states.pasts[state];
     const Facts& facts = (*made)->facts;
     const bool is_alike = facts.ranked && facts.rank() == past->facts.shape.size();
-    if (!is_alike || *made == own_past || find_update(*branch, own_past) != nullptr) continue;
+    if (!is_alike || *made == own_past || !updates.contains(past) || updates.contains(own_past)) {
+      continue;
+    }
+    const Update& update = updates.at(past);
     const InBody nested(workspace);
     Builder builder(*branch, workspace);
-    builder.set_origin(name + "/restart", "If");
+    builder.set_origin(update.name + "/restart", "If");
     const ValuePtr zero = Builder::integers({0});
-    const ValuePtr empty = builder.add("Slice", {*made, zero, zero, Builder::integers({axis})});
-    *made = builder.add("UpdateCache", {empty, *made}, {{"axis", axis}});
+    const ValuePtr empty =
+        builder.add("Slice", {*made, zero, zero, Builder::integers({update.axis})});
+    *made = builder.add("UpdateCache", {empty, *made}, {{"axis", update.axis}});
   }
 }
 
@@ -138,29 +156,34 @@ std::unordered_set<ValuePtr> find_attended(const Graph& graph) {
   return attended;
 }
 
-bool has_one_reader(const Graph& graph, const ValuePtr& value) {
-  ptrdiff_t readers = std::count(graph.outputs.begin(), graph.outputs.end(), value);
+/// The presents of the float32 pasts that have one reader and reach attention, by past.
+std::unordered_map<ValuePtr, ValuePtr> find_narrowable(const Graph& graph,
+                                                       const CarriedValues& states) {
+  std::unordered_map<ValuePtr, size_t> reads;
+  for (const ValuePtr& output : graph.outputs) ++reads[output];
   for (const Node& node : graph.nodes) {
-    if (!node.op->reads_only_shapes) readers += std::ranges::count(node.inputs, value);
+    if (node.op->reads_only_shapes) continue;
+    for (const ValuePtr& input : node.inputs) ++reads[input];
   }
-  return readers == 1;
+  const std::unordered_set<ValuePtr> attended = find_attended(graph);
+  std::unordered_map<ValuePtr, ValuePtr> presents;
+  for (size_t i = 0; i < states.pasts.size(); ++i) {
+    const ValuePtr& past = states.pasts[i];
+    if (past->dtype() != TENON_FLOAT32 || reads[past] != 1 || !attended.contains(past)) continue;
+    presents.emplace(past, states.presents[i]);
+  }
+  return presents;
 }
 
 /// Entries are then rounded once, and not the whole cache in each run. Readers get the cache
 /// through a Cast to float32, which lower_precision looks through.
 void narrow_caches(Graph& graph, Workspace& workspace, size_t state_count, DType dtype) {
   const CarriedValues states(graph, state_count);
-  std::unordered_set<ValuePtr> attended = find_attended(graph);
-  std::erase_if(attended, [&](const ValuePtr& value) {
-    const bool is_past = std::ranges::count(states.pasts, value) != 0;
-    return value->dtype() != TENON_FLOAT32 || (is_past && !has_one_reader(graph, value));
-  });
+  const std::unordered_map<ValuePtr, ValuePtr> presents = find_narrowable(graph, states);
   std::map<ValuePtr, ValuePtr> narrow_presents;  // by past
   Rewriter::apply(graph, workspace, [&](Rewriter& rewriter, Node& node) -> Replacement {
-    if (!node.is("UpdateCache") || !states.has(node.inputs[0], node.outputs[0]) ||
-        !attended.contains(node.inputs[0])) {
-      return std::nullopt;
-    }
+    const auto state = node.is("UpdateCache") ? presents.find(node.inputs[0]) : presents.end();
+    if (state == presents.end() || state->second != node.outputs[0]) return std::nullopt;
     Values inputs = node.inputs;
     inputs[0]->facts.dtype = inputs[0]->hint.dtype = dtype;
     for (const size_t i : {CacheUpdate::fresh, CacheUpdate::filler}) {
@@ -186,16 +209,21 @@ void recognise_caches(Graph& graph, Workspace& workspace, size_t state_count, DT
   };
   rewrite_updates(graph, workspace, states, 4, 1, lower_attention);
   rewrite_updates(graph, workspace, states, 0, 0, as_cache_update);
-  for (size_t i = 0; i < state_count; ++i) {
-    recognise_restart(graph, workspace, states.pasts[i], states.presents[i]);
-  }
+  recognise_restarts(graph, workspace, states);
   if (precision != TENON_FLOAT32) narrow_caches(graph, workspace, state_count, precision);
 }
 
-std::optional<size_t> growing_axis(const Graph& graph, const ValuePtr& past) {
-  const Node* update = find_update(graph, past);
-  if (update == nullptr || !is_growing_cache(*update)) return std::nullopt;
-  return normalise_axis(update->attributes.integer("axis"), past->facts.rank());
+std::vector<std::optional<size_t>> growing_axes(const Graph& graph, size_t state_count) {
+  Updates updates;
+  find_updates(graph, updates);
+  std::vector<std::optional<size_t>> axes;
+  for (const ValuePtr& past : std::span(graph.inputs).last(state_count)) {
+    const auto update = updates.find(past);
+    axes.emplace_back();
+    if (update == updates.end() || !update->second.grows || !past->facts.ranked) continue;
+    axes.back() = normalise_axis(update->second.axis, past->facts.rank());
+  }
+  return axes;
 }
 
 }  // namespace tenon::core

@@ -10,7 +10,7 @@ namespace tenon::core {
 /// attention reads is given that dtype.
 void recognise_caches(Graph& graph, Workspace& workspace, size_t state_count, DType precision);
 
-/// Afterwards, for an input of known rank: the axis along which it grows, if it is such a cache.
-std::optional<size_t> growing_axis(const Graph& graph, const ValuePtr& past);
+/// Afterwards, for each state: the axis along which it grows, if it is such a cache of known rank.
+std::vector<std::optional<size_t>> growing_axes(const Graph& graph, size_t state_count);
 
 }  // namespace tenon::core

@@ -40,12 +40,30 @@ std::optional<std::string> fed_by(std::string_view pattern, std::string_view nam
   return input;
 }
 
-Feeds match_pairs(const ImportedModel& model, std::string_view pattern) {
+/// The positions of a model's ports, by name.
+struct PortNumbers {
+  using ByName = std::multimap<std::string_view, size_t>;
+
+  explicit PortNumbers(const ImportedModel& model) {
+    for (const Port& port : model.inputs) inputs.emplace(port.name, inputs.size());
+    for (const Port& port : model.outputs) outputs.emplace(port.name, outputs.size());
+  }
+
+  ByName inputs;
+  ByName outputs;
+};
+
+Feeds match_pairs(const PortNumbers& ports, std::string_view pattern) {
+  const std::string_view wanted = pattern.substr(0, pattern.rfind('='));
+  const auto [first, last] = wanted.find('*') == wanted.npos
+                                 ? ports.outputs.equal_range(wanted)
+                                 : std::pair(ports.outputs.begin(), ports.outputs.end());
   Feeds feeds;
-  for (size_t output = 0; output < model.outputs.size(); ++output) {
-    const std::optional<std::string> name = fed_by(pattern, model.outputs[output].name);
-    for (size_t input = 0; input < model.inputs.size() && name; ++input) {
-      if (model.inputs[input].name != *name || feeds.emplace(input, output).second) continue;
+  for (auto output = first; output != last; ++output) {
+    const std::optional<std::string> name = fed_by(pattern, output->first);
+    if (!name) continue;
+    for (auto [input, end] = ports.inputs.equal_range(*name); input != end; ++input) {
+      if (feeds.emplace(input->second, output->second).second) continue;
       fail(TENON_ERROR_INVALID_ARGUMENT, R"(carry is "{}", which feeds the input "{}" twice)",
            pattern, *name);
     }
@@ -54,9 +72,9 @@ Feeds match_pairs(const ImportedModel& model, std::string_view pattern) {
 }
 
 /// An encoder's keys and values are made once, and later runs give empty ones in their place.
-Feeds match_usual_pairs(const ImportedModel& model) {
+Feeds match_usual_pairs(const ImportedModel& model, const PortNumbers& ports) {
   Feeds feeds;
-  for (const std::string_view pattern : usual_pairs) feeds.merge(match_pairs(model, pattern));
+  for (const std::string_view pattern : usual_pairs) feeds.merge(match_pairs(ports, pattern));
   std::erase_if(feeds, [&](const auto& feed) {
     return model.inputs[feed.first].name.find(".encoder.") != std::string::npos;
   });
@@ -86,29 +104,29 @@ void check_pair(const ImportedModel& model, size_t input, size_t output) {
 }
 
 /// The states that the model itself declares.
-Feeds declared_feeds(const ImportedModel& model) {
+Feeds declared_feeds(const ImportedModel& model, const PortNumbers& ports) {
   Feeds feeds;
   for (size_t input = 0; input < model.inputs.size(); ++input) {
     const std::string& source = model.inputs[input].fed_by;
     if (source.empty()) continue;
-    // They come last, so the search starts there.
-    size_t output = model.outputs.size();
-    while (output > 0 && model.outputs[output - 1].name != source) --output;
-    if (output == 0) invalid(R"(it has no output "{}" to feed a state)", source);
+    const auto [first, end] = ports.outputs.equal_range(source);
+    if (first == end) invalid(R"(it has no output "{}" to feed a state)", source);
+    const size_t output = std::prev(end)->second;  // those of states come last
     try {
-      check_pair(model, input, output - 1);
+      check_pair(model, input, output);
     } catch (const Error& error) {
       invalid("{}", error.what());
     }
-    feeds[input] = output - 1;
+    feeds[input] = output;
   }
   return feeds;
 }
 
 Feeds find_feeds(const ImportedModel& model, const std::vector<std::string>& wishes) {
-  Feeds feeds = declared_feeds(model);
+  const PortNumbers ports(model);
+  Feeds feeds = declared_feeds(model, ports);
   for (const std::string& wish : wishes) {
-    const Feeds found = wish == "auto" ? match_usual_pairs(model) : match_pairs(model, wish);
+    const Feeds found = wish == "auto" ? match_usual_pairs(model, ports) : match_pairs(ports, wish);
     if (found.empty()) {
       fail(TENON_ERROR_INVALID_ARGUMENT,
            R"(carry is "{}", which pairs no output with an input; the outputs are {} and the )"
@@ -129,28 +147,51 @@ Feeds find_feeds(const ImportedModel& model, const std::vector<std::string>& wis
 /// The items that `last` does not name, and then those that it does.
 template <class Item>
 void put_last(std::vector<Item>& items, const std::vector<size_t>& last) {
+  std::vector<bool> is_last(items.size());
+  for (const size_t i : last) is_last[i] = true;
   std::vector<Item> ordered;
   for (size_t i = 0; i < items.size(); ++i) {
-    if (std::find(last.begin(), last.end(), i) == last.end()) ordered.push_back(items[i]);
+    if (!is_last[i]) ordered.push_back(items[i]);
   }
   for (const size_t i : last) ordered.push_back(items[i]);
   items = std::move(ordered);
 }
 
-/// The first dimension of the first `count` inputs that satisfies `is_wanted(input, axis)`.
-template <class Test>
-std::optional<FirstDim> find_input_dim(const Graph& graph, size_t count, const Test& is_wanted) {
-  for (size_t input = 0; input < count; ++input) {
-    for (size_t axis = 0; axis < graph.inputs[input]->facts.shape.size(); ++axis) {
-      if (is_wanted(input, axis)) return FirstDim{.input = input, .axis = axis};
-    }
-  }
-  return std::nullopt;
-}
-
 std::string_view dim_name(const Port& port, size_t axis) {
   return axis < port.dim_names.size() ? port.dim_names[axis] : std::string_view();
 }
+
+/// The dimensions of the inputs that are no states.
+class InputDims {
+ public:
+  InputDims(const ImportedModel& model, size_t input_count) {
+    for (size_t input = 0; input < input_count; ++input) {
+      const Shape& shape = model.graph.inputs[input]->facts.shape;
+      for (size_t axis = 0; axis < shape.size(); ++axis) {
+        const std::string_view name = dim_name(model.inputs[input], axis);
+        if (!name.empty()) by_name_.try_emplace(name, input, axis);
+        if (!shape[axis].known()) by_symbol_.try_emplace(shape[axis].hash(), input, axis);
+      }
+    }
+  }
+
+  /// The first that has this name or is this symbol.
+  std::optional<FirstDim> find(std::string_view name, Dim symbol) const {
+    constexpr Position none = {SIZE_MAX, 0};
+    const auto named = by_name_.find(name);
+    const auto equal = by_symbol_.find(symbol.hash());
+    const Position first = std::min(named != by_name_.end() ? named->second : none,
+                                    equal != by_symbol_.end() ? equal->second : none);
+    if (first == none) return std::nullopt;
+    return FirstDim{.input = first.first, .axis = first.second};
+  }
+
+ private:
+  using Position = std::pair<size_t, size_t>;  // an input and its axis
+
+  std::map<std::string_view, Position> by_name_;
+  std::map<uint64_t, Position> by_symbol_;
+};
 
 }  // namespace
 
@@ -169,33 +210,34 @@ size_t set_states_apart(ImportedModel& model, const std::vector<std::string>& wi
   return inputs.size();
 }
 
-std::optional<std::vector<FirstDim>> first_shape(const ImportedModel& model, size_t state_count,
-                                                 size_t state, bool is_hinted) {
+std::vector<FirstShape> first_shapes(const ImportedModel& model, size_t state_count,
+                                     const std::map<std::string, Dims>& hints) {
+  if (state_count == 0) return {};
   const Graph& graph = model.graph;
   const size_t ordinary = graph.inputs.size() - state_count;
-  const ValuePtr& past = graph.inputs[ordinary + state];
-  const Value& present = *graph.outputs[graph.outputs.size() - state_count + state];
-  if (!past->facts.ranked) return std::nullopt;
-
-  const std::optional<size_t> growing = growing_axis(graph, past);
-  const auto first_dim = [&](size_t axis) -> FirstDim {
-    if (past->facts.shape[axis].known()) return {past->facts.shape[axis].value()};
-    if (axis == growing) return {0};
+  const InputDims input_dims(model, ordinary);
+  const std::vector<std::optional<size_t>> growing = growing_axes(graph, state_count);
+  const auto first_dim = [&](size_t state, size_t axis) -> FirstDim {
+    const Port& port = model.inputs[ordinary + state];
+    const Value& past = *graph.inputs[ordinary + state];
+    const Value& present = *graph.outputs[graph.outputs.size() - state_count + state];
+    if (past.facts.shape[axis].known()) return {past.facts.shape[axis].value()};
+    if (axis == growing[state]) return {0};
     const Dim made = present.facts.ranked ? present.facts.shape[axis] : Dim::unknown();
     if (made.known()) return {made.value()};
-    const std::string_view name = dim_name(model.inputs[ordinary + state], axis);
-    const auto is_same = [&](size_t input, size_t other) {
-      return (!name.empty() && dim_name(model.inputs[input], other) == name) ||
-             made == graph.inputs[input]->facts.shape[other];
-    };
-    if (const auto same = find_input_dim(graph, ordinary, is_same)) return *same;
-    const Dim hint = past->hint.shape[axis];
+    if (const auto same = input_dims.find(dim_name(port, axis), made)) return *same;
+    const Dim hint = past.hint.shape[axis];
     if (present.hint.shape.size() > axis && present.hint.shape[axis] != hint) return {0};
-    return {is_hinted ? hint.value() : 1};
+    return {hints.contains(port.name) ? hint.value() : 1};
   };
-  std::vector<FirstDim> shape;
-  for (size_t axis = 0; axis < past->facts.rank(); ++axis) shape.push_back(first_dim(axis));
-  return shape;
+  std::vector<FirstShape> shapes(state_count);
+  for (size_t state = 0; state < state_count; ++state) {
+    const Facts& past = graph.inputs[ordinary + state]->facts;
+    if (!past.ranked) continue;
+    std::vector<FirstDim>& shape = shapes[state].emplace();
+    for (size_t axis = 0; axis < past.rank(); ++axis) shape.push_back(first_dim(state, axis));
+  }
+  return shapes;
 }
 
 }  // namespace tenon::core

@@ -16,9 +16,11 @@ struct FirstDim {
   size_t axis = 0;
 };
 
-/// For one of the `state_count` states; nothing if its rank is not known. `is_hinted` tells whether
-/// the application has given its likeliest shape.
-std::optional<std::vector<FirstDim>> first_shape(const ImportedModel& model, size_t state_count,
-                                                 size_t state, bool is_hinted);
+/// Nothing if the state's rank is not known.
+using FirstShape = std::optional<std::vector<FirstDim>>;
+
+/// One for each state. `hints` are the likeliest shapes that the application has given.
+std::vector<FirstShape> first_shapes(const ImportedModel& model, size_t state_count,
+                                     const std::map<std::string, Dims>& hints);
 
 }  // namespace tenon::core

@@ -1,8 +1,6 @@
 // Draws outlines, and fills their gaps.
 #include "core/runtime/plan/reviser.hpp"
 
-#include <algorithm>
-
 #include "core/runtime/plan/planner.hpp"
 
 namespace tenon::core {
@@ -66,10 +64,7 @@ class Outliner {
   }
 
   bool is_restless_import(Slot slot) const {
-    const auto is_its_cache = [&](const StateSlots& state) {
-      return state.is_cache() && state.input == slot;
-    };
-    if (was_restless(slot) || std::ranges::any_of(program_->states, is_its_cache)) return true;
+    if (was_restless(slot) || program_->slot(slot).is_cache) return true;
     const SlotState* before = find(latest_, slot);
     return before != nullptr && before->import &&
            !latest_->stage->imports[*before->import].fits(slots_);

@@ -6,31 +6,21 @@
 #include "core/ops/movement/update_cache.hpp"
 
 namespace tenon::core {
-namespace {
 
-/// One step, or the joins of an If.
-std::vector<Step*> makers_of(Program& program, Slot slot) {
-  std::vector<Step*> makers;
+CacheSteps::CacheSteps(Program& program) : program_(&program) {
   for (Step& step : program.steps) {
-    if (std::ranges::count(step.outputs, slot) != 0) makers.push_back(&step);
+    for (const Slot output : step.outputs) makers_[output].push_back(&step);
+    if (step.kind == Step::Kind::shape) continue;
+    for (const Slot input : step.inputs) ++element_reads_[input];
   }
-  return makers;
-}
-
-ptrdiff_t count_element_reads(const Program& program, Slot slot) {
-  ptrdiff_t reads = 0;
-  for (const Step& step : program.steps) {
-    if (step.kind != Step::Kind::shape) reads += std::ranges::count(step.inputs, slot);
-  }
-  return reads;
 }
 
 /// Nothing unless each way to the value ends in an UpdateCache that runs.
-std::vector<Step*> find_updates(Program& program, Slot present) {
+std::vector<Step*> CacheSteps::find_updates(Slot present) {
   std::vector<Step*> updates;
-  for (Step* step : makers_of(program, present)) {
+  for (Step* step : makers_[present]) {
     if (step->kind == Step::Kind::join) {
-      const std::vector<Step*> makers = makers_of(program, step->inputs[0]);
+      const std::vector<Step*>& makers = makers_[step->inputs[0]];
       // What was made before the If is updated whichever branch is taken.
       if (makers.size() != 1 || makers[0]->depth != step->depth) return {};
       step = makers[0];
@@ -43,24 +33,22 @@ std::vector<Step*> find_updates(Program& program, Slot present) {
 }
 
 /// A join would copy the whole cache.
-void skip_joins(Program& program, Slot present) {
-  for (Step* step : makers_of(program, present)) {
+void CacheSteps::skip_joins(Slot present) {
+  for (Step* step : makers_[present]) {
     if (step->kind != Step::Kind::join) continue;
-    const auto next = static_cast<size_t>(step - program.steps.data()) + 1;
+    const auto next = static_cast<size_t>(step - program_->steps.data()) + 1;
     *step = {.kind = Step::Kind::jump, .target = next};
   }
 }
 
-}  // namespace
-
-bool make_cache(Program& program, Slot present, bool is_given) {
-  StateSlots& state = program.states.back();
-  const std::vector<Step*> updates = find_updates(program, present);
+bool CacheSteps::make_cache(Slot present, bool is_given) {
+  StateSlots& state = program_->states.back();
+  const std::vector<Step*> updates = find_updates(present);
   const auto reads_past = [&](const Step* step) { return step->inputs[0] == state.input; };
   const auto first = std::ranges::find_if(updates, reads_past);
-  const Facts& past = program.slot(state.input).value->facts;
+  const Facts& past = program_->slot(state.input).value->facts;
   if (first == updates.end() || !past.ranked ||
-      count_element_reads(program, state.input) != std::ranges::count_if(updates, reads_past)) {
+      element_reads_[state.input] != std::ranges::count_if(updates, reads_past)) {
     return false;
   }
   const auto axis_of = [&](const Step* step) {
@@ -73,13 +61,14 @@ bool make_cache(Program& program, Slot present, bool is_given) {
   if (!std::ranges::all_of(updates, is_like_first)) return false;
 
   state.axis = axis_of(*first);
-  state.store = static_cast<Slot>(program.slots.size());
-  program.slots.push_back({(*first)->node.outputs[0]});
+  state.store = static_cast<Slot>(program_->slots.size());
+  program_->slots.push_back({(*first)->node.outputs[0]});
+  program_->slots[static_cast<size_t>(state.input)].is_cache = true;
   for (Step* update : updates) {
-    update->cache = program.states.size() - 1;
+    update->cache = program_->states.size() - 1;
     state.grows = state.grows || (reads_past(update) && is_growing_cache(update->node));
   }
-  if (!is_given && program.slot(present).last_use == 0) skip_joins(program, present);
+  if (!is_given && program_->slot(present).last_use == 0) skip_joins(present);
   return true;
 }
 

@@ -106,10 +106,10 @@ bool Model::build(ImportedModel imported, Loader& loader, const Options& options
   size_t unnamed = 0;
   name_values(graph, unnamed);
   Declines& declines = loader.tiers().declines();
-  const size_t declined_before = declines.size();
+  const size_t declined_before = declines.count();
   program_ = prepare(std::move(graph), *host_,
                      {options.tune, options.progress, true, &declines, state_count});
-  if (declines.size() != declined_before) program_ = nullptr;
+  if (declines.count() != declined_before) program_ = nullptr;
   return program_ != nullptr;
 }
 
@@ -120,10 +120,10 @@ void Model::list_endpoints(const ImportedModel& imported, size_t state_count,
   states_.assign(inputs_.end() - static_cast<ptrdiff_t>(state_count), inputs_.end());
   inputs_.resize(inputs_.size() - state_count);
   outputs_.resize(outputs_.size() - state_count);
+  std::vector<FirstShape> shapes = first_shapes(imported, state_count, options.shapes);
   for (size_t i = 0; i < state_count; ++i) {
-    const bool is_hinted = options.shapes.contains(states_[i].port.name);
-    states_[i].first_shape = first_shape(imported, state_count, i, is_hinted);
-    if (is_hinted || !states_[i].first_shape) continue;
+    states_[i].first_shape = std::move(shapes[i]);
+    if (options.shapes.contains(states_[i].port.name) || !states_[i].first_shape) continue;
     states_[i].hint.clear();
     for (const auto& [number, input, axis] : *states_[i].first_shape) {
       states_[i].hint.push_back(input ? inputs_[*input].hint[axis] : number);

@@ -23,7 +23,7 @@ class Model {
     Port port;
     Facts facts;
     Dims hint;
-    std::optional<std::vector<FirstDim>> first_shape = std::nullopt;  // of a ranked state
+    FirstShape first_shape = std::nullopt;  // of a state
   };
 
   /// `recorder` is told of what the store finds and is given, if the model is from a .tenon file.

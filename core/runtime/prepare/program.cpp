@@ -151,24 +151,36 @@ class Assembler {
   std::unique_ptr<Program> assemble(Graph& graph, size_t state_count = 0) {
     for (const ValuePtr& input : graph.inputs) program_->inputs.push_back(define(input));
     add_nodes(graph);
-    for (size_t i = 0; i < graph.outputs.size(); ++i) {
-      const Slot slot = slot_of(graph.outputs[i]);
-      if (const size_t back = graph.outputs.size() - i; back <= state_count) {
-        const size_t input = graph.inputs.size() - back;
-        program_->states.push_back({program_->inputs[input], program_->outputs.size()});
-        const bool is_past_given = std::ranges::count(graph.outputs, graph.inputs[input]) != 0;
-        const bool is_given = std::ranges::count(graph.outputs, graph.outputs[i]) != 1;
-        if (!is_past_given && make_cache(*program_, slot, is_given)) continue;
-      }
-      if (!info(slot).output) info(slot).output = program_->outputs.size();
-      program_->outputs.push_back(slot);
-      info(slot).last_read = info(slot).last_use = SIZE_MAX;
+    for (const ValuePtr& output :
+         std::span(graph.outputs).first(graph.outputs.size() - state_count)) {
+      add_output(slot_of(output));
     }
+    if (state_count != 0) add_states(graph, state_count);
     return std::move(program_);
   }
 
  private:
   SlotInfo& info(Slot slot) { return program_->slots[static_cast<size_t>(slot)]; }
+
+  void add_output(Slot slot) {
+    if (!info(slot).output) info(slot).output = program_->outputs.size();
+    program_->outputs.push_back(slot);
+    info(slot).last_read = info(slot).last_use = SIZE_MAX;
+  }
+
+  void add_states(const Graph& graph, size_t count) {
+    std::unordered_map<ValuePtr, size_t> times_given;
+    for (const ValuePtr& output : graph.outputs) ++times_given[output];
+    CacheSteps caches(*program_);
+    for (size_t back = count; back > 0; --back) {
+      const size_t input = graph.inputs.size() - back;
+      const ValuePtr& present = graph.outputs[graph.outputs.size() - back];
+      const Slot slot = slot_of(present);
+      program_->states.push_back({program_->inputs[input], program_->outputs.size()});
+      const bool is_past_given = times_given.contains(graph.inputs[input]);
+      if (is_past_given || !caches.make_cache(slot, times_given.at(present) != 1)) add_output(slot);
+    }
+  }
 
   Slot new_slot(const ValuePtr& value) {
     program_->slots.push_back({value});

@@ -27,6 +27,7 @@ struct SlotInfo {
   TensorPtr storage;
   std::shared_ptr<const Memory> on_device;  // in place of `storage`, for a device's constant
   bool is_constant = false;
+  bool is_cache = false;  // the input of a state that is updated in place
   /// The last steps that read its elements, and that read anything of it. An output's are SIZE_MAX.
   size_t last_read = 0;
   size_t last_use = 0;

@@ -290,3 +290,24 @@ def test_an_output_that_no_longer_fits_its_input_fails_the_run():
     )
     with pytest.raises(tenon.Error, match=r'"h0" would get the shape 3, but must be \[2\]'):
         session_of(model).run({"x": zeros(3)})
+
+
+def test_many_states_keep_apart():
+    """Every other one is a cache, and each has a pair of its own in `carry`."""
+    names = range(40)
+    nodes = [node("Add", ["x", f"c{i}"], f"fresh{i}") for i in names]
+    for i in names:
+        op, attributes = ("Concat", {"axis": 1}) if i % 2 else ("Add", {})
+        nodes.append(node(op, [f"past{i}", f"fresh{i}"], f"present{i}", **attributes))
+    inputs = {"x": zeros(2, 1)} | {f"past{i}": zeros(2, 1) for i in names}
+    shapes = {"x": ["batch", 1]} | {f"past{i}": ["batch", "m" if i % 2 else 1] for i in names}
+    outputs = ["fresh0", *(f"present{i}" for i in reversed(names))]
+    constants = {f"c{i}": np.float32(i) for i in names}
+    model = make_model(nodes, inputs, outputs, constants=constants, shapes=shapes)
+    session = session_of(model, carry=[f"present{i}=past{i}" for i in names])
+    for x in (100, 200):
+        session.run({"x": np.full((3, 1), x, np.float32)})
+    states = session.get_state()
+    for i in names:
+        row = [100 + i, 200 + i] if i % 2 else [300 + 2 * i]
+        assert states[f"past{i}"].tolist() == [row] * 3

@@ -142,6 +142,21 @@ def test_wrong_buffers_are_named(rng):
     session.run()
 
 
+def test_inputs_may_overlap_one_another_but_hide_no_overlap_with_an_output():
+    memory = np.arange(24, dtype=np.float32)
+    inputs = {"long": memory[4:20], "short": memory[6:7]}
+    nodes = [node("Add", "long short", "sum"), node("ReduceMax", "sum")]
+    session = Session(load(make_model(nodes, inputs)), inputs)
+    for start in (4, 10, 19):
+        bind(session, 0, memory[start : start + 1])
+        with pytest.raises(Failure, match='output "y" overlaps that of input "long"'):
+            session.run()
+    for start in (3, 20):
+        bind(session, 0, memory[start : start + 1])
+        session.run()
+        assert memory[start] == 25
+
+
 def test_a_state_passes_between_two_buffers(rng):
     state, spare = random(rng, (4, 6)), np.empty((4, 6), np.float32)
     expected = state + 5 * CONSTANTS["w"]
