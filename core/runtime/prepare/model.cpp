@@ -26,8 +26,26 @@ std::vector<Model::Endpoint> endpoints(const std::vector<Port>& ports, const Val
   return result;
 }
 
-/// The C API gives and takes names as C strings.
+void make_c_names(Graph& graph) {
+  const auto spell_out = [](const Values& values) {
+    for (const ValuePtr& value : values) {
+      if (value) spell_out_nuls(value->name);
+    }
+  };
+  spell_out(graph.inputs);
+  spell_out(graph.outputs);
+  for (Node& node : graph.nodes) {
+    spell_out_nuls(node.name);
+    spell_out(node.inputs);
+    spell_out(node.outputs);
+    for (Graph& body : node.bodies) make_c_names(body);
+  }
+}
+
+/// The C API and plugins take names as C strings. Declines are found by name, so no node's may
+/// change once it is scheduled.
 void make_c_names(ImportedModel& model) {
+  make_c_names(model.graph);
   for (std::vector<Port>* ports : {&model.inputs, &model.outputs}) {
     for (Port& port : *ports) {
       spell_out_nuls(port.name);
@@ -43,13 +61,8 @@ void make_c_names(ImportedModel& model) {
 /// Names the values that lowerings made, so that steps can be traced to one another.
 void name_values(Graph& graph, size_t& count) {
   for (Node& node : graph.nodes) {
-    spell_out_nuls(node.name);
     for (const ValuePtr& output : node.outputs) {
       if (output && output->name.empty()) output->name = fmt::format("{}%{}", node.name, count++);
-      if (output) spell_out_nuls(output->name);
-    }
-    for (const ValuePtr& input : node.inputs) {
-      if (input) spell_out_nuls(input->name);
     }
     for (Graph& body : node.bodies) name_values(body, count);
   }

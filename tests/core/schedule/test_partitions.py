@@ -219,7 +219,7 @@ def test_what_one_accelerator_declines_goes_to_the_next(rng):
 
 def test_any_kernel_may_decline_to_prepare(rng):
     inputs = {"x": random(rng, (4,))}
-    names = ["declined", "kept", "declined too"]
+    names = ["declined", "kept", "declined\0too"]
     nodes = [node("Neg", f"{'xabc'[i]}", f"{'xabc'[i + 1]}", name=n) for i, n in enumerate(names)]
     steps = check_against_reference(make_model(nodes, inputs), inputs, **with_vendor("balker"))
     assert [step.backend for step in steps] == ["cpu", "balker", "cpu"]
