@@ -10,6 +10,7 @@
 #include <array>
 #include <chrono>
 #include <csignal>
+#include <optional>
 #include <system_error>
 #include <thread>
 
@@ -30,6 +31,20 @@ void relax() {
 #elif defined(__aarch64__)
   asm volatile("yield");
 #endif
+}
+
+/// False if the condition does not hold within spin_time.
+template <class Condition>
+bool spin_until(const Condition& holds) {
+  std::optional<std::chrono::steady_clock::time_point> start;
+  for (size_t spins = 1; !holds(); ++spins) {
+    relax();
+    if (spins % 64 != 0) continue;
+    const auto now = std::chrono::steady_clock::now();
+    if (!start) start = now;
+    if (now - *start > spin_time) return false;
+  }
+  return true;
 }
 
 /// std::atomic::wait would spin and yield first, and its notify cannot skip the system call.
@@ -125,10 +140,17 @@ void ThreadPool::parallel_for(size_t count, tenon_task task, void* data) {
 
   // Every task is taken by now, so the job is done when the last worker has left it.
   gate_.fetch_and(~open, std::memory_order_acq_rel);
-  for (size_t spins = 0; gate_.load(std::memory_order_acquire) != 0; ++spins) {
-    spins < 4096 ? relax() : std::this_thread::yield();
-  }
+  if (gate_.load(std::memory_order_acquire) != 0) await_workers();
   holder_.store(0, std::memory_order_release);
+}
+
+/// A worker that takes long has probably lost its CPU, and may need this one.
+void ThreadPool::await_workers() {
+  if (spin_until([&] { return gate_.load(std::memory_order_acquire) == 0; })) return;
+  for (uint32_t gate = gate_ |= awaited; gate != awaited; gate = gate_) {
+    futex(gate_, FUTEX_WAIT_PRIVATE, gate);
+  }
+  gate_ &= ~awaited;
 }
 
 void ThreadPool::announce() {
@@ -144,22 +166,23 @@ void ThreadPool::serve() {
       mode_.enter();
       work_through(shares_, worker, task_, data_);
     }
-    gate_.fetch_sub(1, std::memory_order_release);
+    const bool ends_wait = gate_.fetch_sub(1, std::memory_order_release) == awaited + 1;
+    if (ends_wait) futex(gate_, FUTEX_WAKE_PRIVATE, 1);
   }
 }
 
 uint32_t ThreadPool::await_job(uint32_t last_job) {
-  const auto deadline = std::chrono::steady_clock::now() + spin_time;
-  for (size_t spins = 1;; ++spins) {
-    const uint32_t job = job_number_.load(std::memory_order_acquire);
-    if (job != last_job) return job;
-    relax();
-    if (spins % 64 == 0 && std::chrono::steady_clock::now() > deadline) {
-      ++sleepers_;
-      futex(job_number_, FUTEX_WAIT_PRIVATE, last_job);
-      --sleepers_;
-    }
+  uint32_t job = last_job;
+  const auto has_come = [&] {
+    job = job_number_.load(std::memory_order_acquire);
+    return job != last_job;
+  };
+  while (!spin_until(has_come)) {
+    ++sleepers_;
+    futex(job_number_, FUTEX_WAIT_PRIVATE, last_job);
+    --sleepers_;
   }
+  return job;
 }
 
 }  // namespace tenon::core

@@ -30,13 +30,15 @@ class ThreadPool final : public Pool {
   /// Returns the error number, if some workers could not be started.
   int start();
   bool claim();
+  void await_workers();
   void serve();
   uint32_t await_job(uint32_t last_job);
   void announce();
   void stop();
 
-  /// Whether a job is open to workers, and how many are inside it.
+  /// Whether a job is open to workers, whether its caller sleeps, and how many are inside it.
   static constexpr uint32_t open = 1U << 31;
+  static constexpr uint32_t awaited = 1U << 30;
   alignas(cache_line) std::atomic<uint32_t> gate_ = 0;
   std::atomic<uint32_t> job_number_ = 0;
   std::atomic<uint32_t> sleepers_ = 0;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <ctime>
 #include <thread>
 
 namespace tenon::core {
@@ -58,6 +59,35 @@ TEST_CASE("a worker that has gone to sleep wakes for the next job") {
   };
   pool.parallel_for(20000, task, &has_helped);
   CHECK(has_helped);
+}
+
+double thread_seconds() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) / 1e9;
+}
+
+TEST_CASE("a caller sleeps until a slow worker has finished") {
+  struct Job {
+    std::atomic<bool> has_begun = false;
+    bool has_ended = false;
+  };
+  const auto task = [](void* data, size_t /*index*/, size_t worker) {
+    Job& job = *static_cast<Job*>(data);
+    if (worker == 0) return job.has_begun.wait(false);
+    if (job.has_begun.exchange(true)) return;
+    job.has_begun.notify_one();
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    job.has_ended = true;
+  };
+  ThreadPool pool(2);
+  const double start = thread_seconds();
+  for (int round = 0; round < 3; ++round) {
+    Job job;
+    pool.parallel_for(2, task, &job);
+    CHECK(job.has_ended);
+  }
+  CHECK(thread_seconds() - start < 0.05);
 }
 
 }  // namespace
