@@ -9,13 +9,6 @@
 namespace tenon::core {
 namespace {
 
-/// For the calls that have no way to report a failure.
-template <class Body>
-void quietly(Body body) {
-  tenon_error ignored;
-  sdk::guard(&ignored, body);
-}
-
 std::shared_ptr<Pool> choose_pool(const Options& options) {
   if (!options.pool) return std::make_shared<ThreadPool>(options.threads);
   if (options.threads != 0 && options.threads != options.pool->thread_count()) {
@@ -28,17 +21,14 @@ std::shared_ptr<Pool> choose_pool(const Options& options) {
 }  // namespace
 
 Host::Host(const Options& options, const std::vector<std::vector<const Backend*>>& tiers)
-    : log_(options.log),
-      backend_options_(options.backend_options),
-      store_(options.cache_folder, options.log),
-      pool_(choose_pool(options)) {
+    : log_(options.log), store_(options.cache_folder, options.log), pool_(choose_pool(options)) {
   size_t spaces = 1;
   for (const auto& tier : tiers) {
-    for (const Backend* backend : tier) lend(*backend, spaces);
+    for (const Backend* backend : tier) lend(*backend, options, spaces);
   }
 }
 
-void Host::lend(const Backend& backend, size_t& spaces) {
+void Host::lend(const Backend& backend, const Options& options, size_t& spaces) {
   const auto parallel_for = [](const tenon_environment* environment, size_t count, tenon_task task,
                                void* data) {
     Loan::of(environment).host->pool_->parallel_for(count, task, data);
@@ -46,13 +36,18 @@ void Host::lend(const Backend& backend, size_t& spaces) {
   const auto log = [](const tenon_environment* environment, tenon_log_level level,
                       const char* text) {
     const Loan& loan = Loan::of(environment);
-    quietly([&] { loan.host->log(level, loan.backend->name + ": " + text); });
+    tenon_error ignored;
+    sdk::guard(&ignored, [&] { loan.host->log(level, loan.backend->name + ": " + text); });
   };
   Loan& loan = loans_[&backend];
   loan = {this,
           &backend,
           {sizeof loan.environment, thread_count(), parallel_for, log, Loan::extension, &loan,
            Loan::option}};
+  const std::string prefix = backend.name + ".";
+  for (const auto& [key, value] : options.backend_options) {
+    if (key.starts_with(prefix)) loan.options.emplace(key.substr(prefix.size()), value);
+  }
   const auto table = find_extension<tenon_device>(backend, TENON_EXTENSION_DEVICE);
   if (table.struct_size == 0) return;
   loan.device = std::make_unique<Device>(backend, table, loan.environment, spaces++);
@@ -85,14 +80,11 @@ const void* Host::Loan::extension(const tenon_environment* /*environment*/, cons
   return std::string_view(name) == TENON_EXTENSION_STORE ? &store_table() : nullptr;
 }
 
+/// It allocates nothing, since a failure would look like an option that was not given.
 const char* Host::Loan::option(const tenon_environment* environment, const char* key) {
-  const Loan& loan = of(environment);
-  const char* value = nullptr;
-  quietly([&] {
-    const auto found = loan.host->backend_options_.find(loan.backend->name + "." + key);
-    if (found != loan.host->backend_options_.end()) value = found->second.c_str();
-  });
-  return value;
+  const auto& options = of(environment).options;
+  const auto found = options.find(key);
+  return found != options.end() ? found->second.c_str() : nullptr;
 }
 
 std::string Host::store_scope(const Backend& backend) const {

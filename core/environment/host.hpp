@@ -41,22 +41,21 @@ class Host {
   struct Loan {
     static const Loan& of(const tenon_environment* environment);
     static const void* extension(const tenon_environment* environment, const char* name);
-
     static const char* option(const tenon_environment* environment, const char* key);
 
     Host* host;
     const Backend* backend;
     tenon_environment environment;
-    std::unique_ptr<Device> device;
+    std::map<std::string, std::string, std::less<>> options;
+    std::unique_ptr<Device> device;  // last, since it may ask for options as it closes
   };
 
   struct StoreCalls;
 
   static const tenon_store& store_table();
-  void lend(const Backend& backend, size_t& spaces);
+  void lend(const Backend& backend, const Options& options, size_t& spaces);
 
   Log log_;
-  std::map<std::string, std::string, std::less<>> backend_options_;
   Store store_;
   std::shared_ptr<Pool> pool_;
   std::map<const Backend*, Loan> loans_;
