@@ -44,6 +44,8 @@ Backend* find_backend(Plugin& plugin, std::string_view name) {
 void add_backend(Plugin& plugin, tenon_backend abi) {
   require(is_named(abi.name), "it added a backend with no name");
   require(find_backend(plugin, abi.name) == nullptr, "it added the backend \"{}\" twice", abi.name);
+  require(abi.kind >= TENON_BACKEND_CPU && abi.kind <= TENON_BACKEND_LAST_RESORT,
+          "its backend \"{}\" has the kind {}, which this Tenon does not know", abi.name, abi.kind);
   const bool has_device = abi.extension && abi.extension(abi.user_data, TENON_EXTENSION_DEVICE);
   require(abi.kind == TENON_BACKEND_ON_REQUEST || !has_device,
           "its backend \"{}\" has a device but is not TENON_BACKEND_ON_REQUEST", abi.name);
@@ -93,6 +95,8 @@ void define_op(Plugin& plugin, const tenon_op& abi) {
   require(is_named(abi.name) && std::strstr(abi.name, "::") != nullptr,
           "it defined an op whose name is not of the form \"domain::Name\"");
   require(abi.infer != nullptr, "its op {} has no shape rule", abi.name);
+  require((abi.flags & ~uint32_t{TENON_DATA_DEPENDENT | TENON_RANDOM}) == 0,
+          "its op {} has the flags {}, which this Tenon does not know", abi.name, abi.flags);
   plugin.ops.push_back(make_custom_op(abi, plugin.name));
 }
 

@@ -80,8 +80,8 @@ size_t tenon_dtype_bits(tenon_dtype dtype) {
 
 tenon_status tenon_options_create(tenon_options** options) {
   return guard([&] {
-    tenon_options*& result = required(options, "options");
-    result = new tenon_options;
+    required(options, "options") = nullptr;
+    *options = new tenon_options;
   });
 }
 

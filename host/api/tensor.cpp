@@ -60,8 +60,23 @@ void unpack(const core::OwnFormat& format, tenon_tensor packed, std::byte* targe
   std::copy_n(plain->data(), plain->byte_size(), target);
 }
 
+void require_known_layout(const sdk::Tensor& tensor) {
+  if (sdk::dtype_info(tensor.dtype()).bits == 0) {
+    core::fail(TENON_ERROR_INVALID_ARGUMENT, "the tensor's dtype is {}, which is none",
+               tensor.dtype());
+  }
+  const tenon_format format = tensor.format();
+  if (format == TENON_FORMAT_PLAIN) return;
+  const bool has_channels = format == TENON_FORMAT_CHANNELS_LAST || TENON_FORMAT_LANES(format) != 0;
+  if (tensor.is_dense() && (has_channels ? tensor.rank() >= 2 : core::is_own_format(format)))
+    return;
+  core::fail(TENON_ERROR_INVALID_ARGUMENT, "no {} tensor of rank {} has the format {}",
+             tensor.is_dense() ? "dense" : "strided", tensor.rank(), core::format_name(format));
+}
+
 void read(tenon_tensor raw, void* target, size_t size) {
   const sdk::Tensor tensor(raw);
+  require_known_layout(tensor);
   const size_t bytes = core::checked_byte_size(tensor.dtype(), tensor.dims());
   if (bytes == 0) return;
   if (raw.memory == nullptr) {

@@ -71,7 +71,11 @@ struct Twice {
   }
 
   Twice() { reach("prepare"); }
-  void resize(ResizeContext& /*context*/) const { reach("resize"); }
+
+  void resize(ResizeContext& context) const {
+    reach("resize");
+    if (variable("FAIL_AT") == "scratch") context.reserve_scratch(SIZE_MAX - 63);
+  }
 
   void run(RunContext& context) const {
     reach("run");
@@ -102,10 +106,12 @@ std::string open_backend() {
 
 TENON_PLUGIN("brittle", "1.0.0", plugin) {
   reach("entry");
-  plugin.define_op("test::Twice", [](const ShapeContext& context) {
+  const auto rule = [](const ShapeContext& context) {
     reach("shape");
     same_shape_as_input(0)(context);
-  });
+  };
+  plugin.define_op("test::Twice", rule, variable("FAIL_AT") == "flags" ? 1024 : 0);
+  if (variable("FAIL_AT") == "kind") plugin.add_backend("novel", {.kind = 1024});
   Backend backend = plugin.add_device_backend<Device>("frail", {.open = open_backend});
   backend.add_kernel<Twice>("test::Twice", TENON_FLOAT32);
   add_partition_kernel<Finder>(backend, TENON_FLOAT32);

@@ -5,6 +5,7 @@
 #include <bit>
 #include <map>
 
+#include "core/error.hpp"
 #include "core/runtime/fence.hpp"
 
 namespace tenon::core {
@@ -15,6 +16,12 @@ Place Buffers::add(Buffer buffer) {
 }
 
 Place Buffers::add_free(size_t bytes, const Device* device) {
+  // No offset can then overflow, whatever the limits are and whatever scratch a kernel asks for.
+  constexpr size_t most_bytes = SIZE_MAX / 8;
+  if (bytes > most_bytes - free_bytes_) {
+    fail(TENON_ERROR_OUT_OF_MEMORY, "{} more bytes are too many for any memory", bytes);
+  }
+  free_bytes_ += bytes;
   return add({.base = first_arena_base + static_cast<Base>(space_of(device)), .bytes = bytes});
 }
 

@@ -15,6 +15,8 @@ struct Place {
 
 class Buffers {
  public:
+  void reserve(size_t count) { buffers_.reserve(count); }
+
   /// Memory that the stage may put where it likes.
   Place add_free(size_t bytes, const Device* device);
   Place add_fixed(const std::byte* address);
@@ -74,6 +76,7 @@ class Buffers {
   Sizes lay_out_in_turn(const std::vector<size_t>& used, Sizes sizes);
 
   mutable std::vector<Buffer> buffers_;  // `outermost` shortens the ways from child to parent
+  size_t free_bytes_ = 0;                // of all that add_free has made
 };
 
 }  // namespace tenon::core

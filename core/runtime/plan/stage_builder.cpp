@@ -40,6 +40,7 @@ StageBuilder::StageBuilder(const Program& program, std::span<const Binding> slot
   made_.reserve(likely_slots);
   operand_places_.reserve(likely_slots);
   stage_->operands.reserve(likely_slots);
+  buffers_.reserve(likely_slots);
   buffers_.add_fixed(nullptr);  // where a default Place is: omitted operands and packed weights
 }
 

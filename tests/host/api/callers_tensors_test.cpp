@@ -36,6 +36,27 @@ TEST_CASE("a tensor whose dimensions cannot be read is refused") {
         TENON_ERROR_INVALID_ARGUMENT);
 }
 
+TEST_CASE("a tensor whose layout is unknown is not read") {
+  std::array<float, 64> values{};
+  std::array<float, 64> target{};
+  tenon_tensor tensor = picture_in(values.data());
+  SUBCASE("no dtype") {
+    tensor.dtype = TENON_DTYPE_ANY;
+  }
+  SUBCASE("no format") {
+    tensor.format = 2;
+  }
+  SUBCASE("blocks without channels") {
+    tensor.format = TENON_FORMAT_BLOCKED(8);
+    tensor.rank = 1;
+  }
+  SUBCASE("strides in another format") {
+    tensor.format = TENON_FORMAT_CHANNELS_LAST;
+    tensor.strides = picture_dims.data();
+  }
+  CHECK(tenon_tensor_read(&tensor, &target, sizeof target) == TENON_ERROR_INVALID_ARGUMENT);
+}
+
 TEST_CASE("elements of 4 bits are read two to a byte") {
   std::array<uint8_t, 64> stored{};
   stored.fill(0x21);

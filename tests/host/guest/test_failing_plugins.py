@@ -74,3 +74,19 @@ def test_in_a_run_after_which_the_session_works(stage, fault, monkeypatch):
     assert_named(failure, fault, stage)
     monkeypatch.delenv("FAIL_AT")
     assert_works(session)
+
+
+def test_scratch_that_would_wrap_the_arena_is_refused(monkeypatch):
+    session = tenon.Session(load())
+    monkeypatch.setenv("FAIL_AT", "scratch")
+    with pytest.raises(tenon.Error, match="too many for any memory"):
+        session.run(X)
+    monkeypatch.delenv("FAIL_AT")
+    assert_works(session)
+
+
+@pytest.mark.parametrize("member", ["flags", "kind"])
+def test_what_only_a_later_host_could_honour_is_refused(member, fresh_library, monkeypatch):
+    monkeypatch.setenv("FAIL_AT", member)
+    with pytest.raises(tenon.Error, match=f"has the {member} 1024, which this Tenon does not know"):
+        load(fresh_library)

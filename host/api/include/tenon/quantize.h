@@ -34,7 +34,8 @@ TENON_EXPORT tenon_status tenon_quantizer_set_input(tenon_quantizer* quantizer, 
 
 /* Called on the thread of tenon_quantizer_run. A stage's last call has `done` equal to `total`.
  * Returns 0 to go on. Anything else makes the run fail with TENON_ERROR_CANCELLED. */
-typedef int (*tenon_stage_callback)(void* user_data, const char* stage, size_t done, size_t total);
+typedef int32_t (*tenon_stage_callback)(void* user_data, const char* stage, size_t done,
+                                        size_t total);
 TENON_EXPORT tenon_status tenon_quantizer_set_progress(tenon_quantizer* quantizer,
                                                        tenon_stage_callback callback,
                                                        void* user_data);

@@ -3,7 +3,8 @@
  * A function that can fail returns a tenon_status, and tenon_last_error() then gives the cause.
  * Options and sessions are used by one thread at a time; models, pools and plugin lists by any
  * number. Structs that the library returns belong to the object that they came from, and grow only
- * at their end. Statuses, dtypes and tenon_tensor are shared with the plugin ABI. */
+ * at their end. Statuses, dtypes and tenon_tensor are shared with the plugin ABI; a later version
+ * may add statuses and dtypes. No callback may throw or longjmp. */
 #ifndef TENON_TENON_H
 #define TENON_TENON_H
 
@@ -242,8 +243,8 @@ TENON_EXPORT tenon_status tenon_session_set_output(tenon_session* session, size_
 TENON_EXPORT tenon_status tenon_session_set_device_output(tenon_session* session, size_t index,
                                                           void* memory, size_t offset, size_t size);
 
-/* With shapes that it has seen before, this allocates nothing. A failed run leaves the session
- * usable. */
+/* With shapes that it has seen lately, this allocates nothing, unless the model has sequences, a
+ * state grows, or a trace is on. A failed run leaves the session usable. */
 TENON_EXPORT tenon_status tenon_session_run(tenon_session* session);
 
 /* The two halves of tenon_session_run. The first returns once the host's memory is done with, and
