@@ -15,13 +15,15 @@ struct Formula {
   OnnxAttributes attributes = {};
 };
 
-std::vector<Formula> formulas() {
+constexpr Spread any_sign;
+constexpr Spread with_nan{.has_nan = true};
+constexpr Spread positive{0.25, 4};
+constexpr Spread within_one{-0.95, 0.95};
+
+/// Those with ranges or attributes of their own.
+std::vector<Formula> particular_formulas() {
   using enum Domain;
-  constexpr Spread any_sign;
-  constexpr Spread with_nan{.has_nan = true};
-  constexpr Spread positive{0.25, 4};
-  constexpr Spread unit{-0.95, 0.95};
-  std::vector<Formula> all = {
+  return {
       {"Add", numbers, {any_sign, any_sign}},
       {"Sub", numbers, {any_sign, any_sign}},
       {"Mul", numbers, {any_sign, any_sign}},
@@ -45,9 +47,14 @@ std::vector<Formula> formulas() {
       {"BitwiseNot", integers},
       {"Not", bools},
   };
+}
+
+std::vector<Formula> formulas() {
+  using enum Domain;
+  std::vector<Formula> all = particular_formulas();
   for (const char* op : {"Neg", "Abs", "Sign", "Relu"}) all.push_back({op, numbers});
   for (const char* op : {"Sqrt", "Log", "Reciprocal"}) all.push_back({op, floats, {positive}});
-  for (const char* op : {"Asin", "Acos", "Atanh"}) all.push_back({op, floats, {unit}});
+  for (const char* op : {"Asin", "Acos", "Atanh"}) all.push_back({op, floats, {within_one}});
   for (const char* op : {"And", "Or", "Xor"}) all.push_back({op, bools, {any_sign, any_sign}});
   for (const char* op : {"BitwiseAnd", "BitwiseOr", "BitwiseXor"}) {
     all.push_back({op, integers, {any_sign, any_sign}});

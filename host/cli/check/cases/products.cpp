@@ -147,38 +147,54 @@ OnnxAttributes recurrent_attributes(Draft& draft, const std::string& op, int64_t
   return attributes;
 }
 
-void write_recurrent(Draft& draft, const std::string& op) {
+struct RecurrentLayer {
+  int64_t directions;
+  int64_t features;
+  int64_t hidden;
+  Extent length;
+  Extent batch;
+  bool is_batch_first;
+};
+
+Values recurrent_operands(Draft& draft, const std::string& op, tenon_dtype dtype,
+                          const RecurrentLayer& layer) {
   const bool is_lstm = op == "LSTM";
-  const tenon_dtype dtype = draft.dtype(Domain::floats);
-  const int64_t directions = draft.pick({1, 2});
-  const int64_t features = draft.size(1, 20, 64);
-  const int64_t hidden = draft.size(1, 35, 128);
-  const int64_t rows = hidden * (is_lstm ? 4 : op == "GRU" ? 3 : 1);
-  const Extent length = draft.extent(1, 5, 16);
-  const Extent batch = draft.or_empty(draft.extent(1, 7, 4));
-  const bool is_batch_first = draft.chance(0.25);
+  const int64_t directions = layer.directions;
+  const int64_t rows = layer.hidden * (is_lstm ? 4 : op == "GRU" ? 3 : 1);
+  const auto batched_input = [&](const Extent& outer, int64_t width) {
+    return draft.input(dtype, layer.is_batch_first ? Shape{layer.batch, outer, width}
+                                                   : Shape{outer, layer.batch, width});
+  };
   const auto state = [&] {
-    if (!draft.chance(0.5)) return Value();
-    return draft.input(dtype, is_batch_first ? Shape{batch, directions, hidden}
-                                             : Shape{directions, batch, hidden});
+    return draft.chance(0.5) ? batched_input(directions, layer.hidden) : Value();
   };
   const auto some_length = [&](size_t set, size_t) {
-    return draft.number(1, length.sizes.at(set));
+    return draft.number(1, layer.length.sizes.at(set));
   };
-  const Values operands = {
-      draft.input(dtype,
-                  is_batch_first ? Shape{batch, length, features} : Shape{length, batch, features}),
-      draft.weights(dtype, {directions, rows, features}, features),
-      draft.weights(dtype, {directions, rows, hidden}, hidden),
-      draft.chance(0.3) ? Value() : draft.weights(dtype, {directions, 2 * rows}),
-      draft.chance(0.3) ? draft.filled_input(TENON_INT32, {batch}, some_length) : Value(),
-      state(),
-      is_lstm ? state() : Value(),
-      is_lstm && draft.chance(0.2) ? draft.weights(dtype, {directions, 3 * hidden}) : Value()};
-  OnnxAttributes attributes = recurrent_attributes(draft, op, directions);
-  attributes.push_back({"hidden_size", hidden});
-  attributes.push_back({"layout", is_batch_first});
-  const auto count = static_cast<size_t>(draft.number(1, is_lstm ? 3 : 2));
+  return {batched_input(layer.length, layer.features),
+          draft.weights(dtype, {directions, rows, layer.features}, layer.features),
+          draft.weights(dtype, {directions, rows, layer.hidden}, layer.hidden),
+          draft.chance(0.3) ? Value() : draft.weights(dtype, {directions, 2 * rows}),
+          draft.chance(0.3) ? draft.filled_input(TENON_INT32, {layer.batch}, some_length) : Value(),
+          state(),
+          is_lstm ? state() : Value(),
+          is_lstm && draft.chance(0.2) ? draft.weights(dtype, {directions, 3 * layer.hidden})
+                                       : Value()};
+}
+
+void write_recurrent(Draft& draft, const std::string& op) {
+  const tenon_dtype dtype = draft.dtype(Domain::floats);
+  const RecurrentLayer layer{.directions = draft.pick({1, 2}),
+                             .features = draft.size(1, 20, 64),
+                             .hidden = draft.size(1, 35, 128),
+                             .length = draft.extent(1, 5, 16),
+                             .batch = draft.or_empty(draft.extent(1, 7, 4)),
+                             .is_batch_first = draft.chance(0.25)};
+  const Values operands = recurrent_operands(draft, op, dtype, layer);
+  OnnxAttributes attributes = recurrent_attributes(draft, op, layer.directions);
+  attributes.push_back({"hidden_size", layer.hidden});
+  attributes.push_back({"layout", layer.is_batch_first});
+  const auto count = static_cast<size_t>(draft.number(1, op == "LSTM" ? 3 : 2));
   draft.outputs = draft.node_with_outputs(op, operands, attributes, std::vector(count, dtype));
 }
 
