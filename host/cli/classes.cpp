@@ -77,12 +77,17 @@ FlagGroup class_flags() {
           }};
 }
 
-void print_top_classes(const Array& scores, const tenon_port& port, const Arguments& arguments) {
-  const std::optional<std::string> path = arguments.text("labels");
-  if (!path && !arguments.has("top") && !arguments.has("softmax")) return;
+std::optional<ClassRequest> class_request(const Arguments& arguments) {
+  const ClassRequest request{static_cast<size_t>(arguments.integer("top", 1).value_or(5)),
+                             arguments.has("softmax"), arguments.text("labels")};
+  if (!arguments.has("top") && !request.takes_softmax && !request.label_file) return std::nullopt;
+  return request;
+}
+
+void print_top_classes(const Array& scores, const tenon_port& port, const ClassRequest& request) {
+  const std::optional<std::string>& path = request.label_file;
   const size_t classes = class_count(scores.dims());
-  const size_t top =
-      std::min(static_cast<size_t>(arguments.integer("top", 1).value_or(5)), classes);
+  const size_t top = std::min(request.top, classes);
   const auto labels = path ? read_labels(*path, classes) : std::vector<std::string>(classes);
 
   std::vector<double> row(classes);
@@ -91,7 +96,7 @@ void print_top_classes(const Array& scores, const tenon_port& port, const Argume
       row[i] = static_cast<double>(scores.get(first + i));
       if (port.scale > 0) row[i] = (row[i] - port.zero_point) * port.scale;
     }
-    if (arguments.has("softmax")) apply_softmax(row);
+    if (request.takes_softmax) apply_softmax(row);
     const std::vector<size_t> order = ranking(row);
     Table table({">class", ">score", path ? "label" : ""});
     for (const size_t index : std::span(order).first(top)) {

@@ -8,7 +8,16 @@ namespace tenon::cli {
 
 FlagGroup class_flags();
 
-/// Prints what those flags ask for, if anything, about each row of `scores`.
-void print_top_classes(const Array& scores, const tenon_port& port, const Arguments& arguments);
+struct ClassRequest {
+  size_t top;
+  bool takes_softmax;
+  std::optional<std::string> label_file;
+};
+
+/// What those flags ask for, if anything.
+std::optional<ClassRequest> class_request(const Arguments& arguments);
+
+/// Of each row of `scores`.
+void print_top_classes(const Array& scores, const tenon_port& port, const ClassRequest& request);
 
 }  // namespace tenon::cli

@@ -24,12 +24,13 @@ std::string names_text(Ports ports) {
   return names.empty() ? "none" : join(names, ", ");
 }
 
-/// Both a name and a path may hold '=', so the model's names and the disk decide.
+/// Both a name and a path may hold '=', so the longest of the model's names, or the disk, decides.
 std::optional<size_t> named_port(const std::string& word, Ports ports) {
   const size_t equals = word.find('=');
   if (equals == word.npos) return std::nullopt;
-  for (size_t i = 0; i < ports.size(); ++i) {
-    if (word.starts_with(std::string(ports[i].name) + '=')) return i;
+  for (size_t end = word.rfind('='); end != word.npos; end = word.substr(0, end).rfind('=')) {
+    const auto port = std::ranges::find(ports, word.substr(0, end), &tenon_port::name);
+    if (port != ports.end()) return port - ports.begin();
   }
   if (exists(word)) return std::nullopt;
   bad_input(R"(the model has no input "{}"; its inputs are {})", word.substr(0, equals),
@@ -64,7 +65,7 @@ Array adapt_npy(Array array, const tenon_port& port) {
   const bool is_stand_in = (port.dtype == TENON_BFLOAT16 || sdk::is_narrow(port.dtype)) &&
                            sdk::is_float(array.dtype()) == sdk::is_float(port.dtype);
   if (array.dtype() == port.dtype || !(narrows_double || is_stand_in)) return array;
-  notice(fmt::format(R"(input "{}": converted from {} to {})", port.name,
+  notice(fmt::format(R"(input "{}": converted from {} to {})", printable(port.name),
                      sdk::dtype_name(array.dtype()), sdk::dtype_name(port.dtype)));
   return array.converted(port.dtype);
 }
@@ -77,7 +78,7 @@ Array generate_input(const tenon_port& port, std::mt19937& random) {
   for (size_t i = 0, count = array.count(); i < count; ++i) {
     array.set(i, is_float ? uniform(random) : 1);
   }
-  notice(fmt::format(R"(input "{}": generated {}, {})", port.name, array.type_text(),
+  notice(fmt::format(R"(input "{}": generated {}, {})", printable(port.name), array.type_text(),
                      is_float ? "random from 0 to 1" : "all ones"));
   return array;
 }

@@ -15,7 +15,9 @@ std::string overview(const std::vector<Command>& commands) {
   for (const Command& command : commands) {
     text += fmt::format("  {:<14}{}\n", command.name, command.summary);
   }
-  return text + "\n`tenon COMMAND --help` lists a command's options.\n";
+  return text +
+         "\n`tenon COMMAND --help` lists a command's options. `tenon --version` prints the "
+         "version.\n";
 }
 
 int run_or_explain(const Command& command, const std::vector<std::string>& words) {

@@ -26,7 +26,7 @@ void notice(std::string_view message) {
 bool show_progress(std::string_view activity, size_t done, size_t total) {
   constexpr size_t width = 30;
   if (isatty(STDERR_FILENO) == 0) return false;
-  const std::string bar(width * done / total, '#');
+  const std::string bar(done < total ? width * done / total : width, '#');
   const std::string line = fmt::format("{} [{:<{}}] {}/{}", activity, bar, width, done, total);
   std::fprintf(stderr, "\r%s%s", line.c_str(), done == total ? "\n" : "");
   return true;

@@ -36,6 +36,11 @@ std::string shape_text(std::span<const int64_t> dims) {
   return dims.empty() ? "scalar" : join(dims, "x");
 }
 
+std::string size_text(double bytes) {
+  const double kib = bytes / 1024;
+  return kib < 1024 ? fmt::format("{:.1f} KiB", kib) : fmt::format("{:.1f} MiB", kib / 1024);
+}
+
 std::string printable(std::string_view text) {
   std::string result;
   for (auto first = text.begin(); first != text.end();) {

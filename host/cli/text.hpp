@@ -40,6 +40,9 @@ std::string_view trim(std::string_view text);
 /// "1x3x224x224", or "scalar".
 std::string shape_text(std::span<const int64_t> dims);
 
+/// "12.5 KiB", or "3.0 MiB" from 1 MiB up.
+std::string size_text(double bytes);
+
 /// With control characters spelt out, so that a name from a file cannot steer a terminal.
 std::string printable(std::string_view text);
 

@@ -4,6 +4,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/failure.hpp"
 #include "cli/model_flags.hpp"
+#include "cli/text.hpp"
 
 namespace tenon::cli {
 namespace {
@@ -18,7 +19,7 @@ int convert_model(const Arguments& arguments) {
   }
   convert(arguments.operands()[0], *target, model_options(arguments), prepare);
   const auto bytes = static_cast<double>(std::filesystem::file_size(*target));
-  fmt::print("{}: {:.1f} MiB\n", *target, bytes / (1 << 20));
+  fmt::print("{}: {}\n", printable(*target), size_text(bytes));
   return exit_success;
 }
 

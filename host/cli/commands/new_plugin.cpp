@@ -24,7 +24,7 @@ void check_plugin_name(const std::string& name) {
   if (!is_letter(name[0]) || !std::all_of(name.begin(), name.end(), is_allowed)) {
     wrong_call("the name \"{}\" must be a letter, then letters, digits, _ and -", name);
   }
-  for (const char* taken : {"cpu", "reference", "bolt", "opencl", "cuda"}) {
+  for (const char* taken : {"core", "cpu", "reference", "bolt", "opencl", "cuda"}) {
     if (name == taken) wrong_call("\"{}\" is the name of one of Tenon's own backends", name);
   }
 }
@@ -56,7 +56,7 @@ int write_project(const Arguments& arguments) {
 Command new_plugin_command() {
   return {"new-plugin",
           "NAME",
-          "Writes the project of a new plugin.",
+          "Write the project of a new plugin",
           {{"Options", {{"output,o", "DIR", "the folder to make; NAME by default"}}}},
           write_project};
 }

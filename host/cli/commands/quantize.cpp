@@ -99,8 +99,8 @@ void print_losses(const Json& report, const std::string& target) {
     fmt::print("error of output {}: {}\n", printable(output["name"].get<std::string>()),
                percent_text(output["error"]));
   }
-  fmt::print("{}: {:.1f} MiB; the layers above save {:.1f} MiB\n", target,
-             report["file_bytes"].get<double>() / (1 << 20), saved / (1 << 20));
+  fmt::print("{}: {}; the layers above save {}\n", printable(target),
+             size_text(report["file_bytes"].get<double>()), size_text(saved));
 }
 
 int quantize_model(const Arguments& arguments) {

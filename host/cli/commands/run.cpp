@@ -32,6 +32,7 @@ void save(const std::vector<Array>& outputs, const std::string& folder) {
 }
 
 int run(const Arguments& arguments) {
+  const std::optional<ClassRequest> classes = class_request(arguments);
   const Model model(arguments.operands()[0], model_options(arguments));
   const Missing missing = arguments.has("generate") ? Missing::generate : Missing::fail;
   const std::vector<Array> inputs = gather_inputs(model, arguments, missing);
@@ -49,7 +50,7 @@ int run(const Arguments& arguments) {
     fmt::print("{}: {} [{}]\n", printable(ports[i].name), outputs[i].type_text(),
                first_elements(outputs[i]));
   }
-  if (!outputs.empty()) print_top_classes(outputs[0], ports[0], arguments);
+  if (classes && !outputs.empty()) print_top_classes(outputs[0], ports[0], *classes);
   return exit_success;
 }
 

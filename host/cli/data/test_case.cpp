@@ -21,16 +21,24 @@ constexpr std::string_view data_set_prefix = "test_data_set_";
 /// By DataSet::Expect.
 constexpr std::array<std::string_view, 3> expectations = {"outputs", "refusal", "anything"};
 
-/// In order of name; none if `folder` cannot be listed.
+/// In order of name, without hidden ones; none if `folder` cannot be listed.
 std::vector<fs::path> subfolders(const fs::path& folder, std::string_view prefix) {
   std::vector<fs::path> found;
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
-    if (entry.is_directory(ignored) && entry.path().filename().string().starts_with(prefix)) {
+    const std::string name = entry.path().filename();
+    if (entry.is_directory(ignored) && name.starts_with(prefix) && !name.starts_with('.')) {
       found.push_back(entry.path());
     }
   }
   std::sort(found.begin(), found.end());
+  return found;
+}
+
+/// In order of number, since a state may be carried from each to the next.
+std::vector<fs::path> data_set_folders(const fs::path& folder) {
+  std::vector<fs::path> found = subfolders(folder, data_set_prefix);
+  std::ranges::stable_sort(found, {}, [](const fs::path& path) { return path.native().size(); });
   return found;
 }
 
@@ -171,7 +179,7 @@ TestCase read_case(const fs::path& folder) {
   const std::optional<fs::path> model = find_model(folder);
   if (!model) bad_input("the folder has no model.onnx, model.tflite or model.tenon");
   TestCase test{.model_path = *model};
-  for (const fs::path& path : subfolders(folder, data_set_prefix)) {
+  for (const fs::path& path : data_set_folders(folder)) {
     const std::string name = path.filename();
     test.data_sets.push_back(concerning(name, [&] {
       return DataSet{name, read_tensors(path, "input"), read_tensors(path, "output")};
@@ -189,7 +197,7 @@ TestCase read_case(const fs::path& folder) {
 
 void write_case(const TestCase& test, const fs::path& folder) {
   make_folder(folder);
-  for (const fs::path& stale : subfolders(folder, data_set_prefix)) fs::remove_all(stale);
+  for (const fs::path& stale : data_set_folders(folder)) fs::remove_all(stale);
   write_file(folder / "model.onnx", {test.model_bytes});
   Json data;
   data["rtol"] = test.tolerance.relative;

@@ -52,6 +52,7 @@ def subtract(tmp_path):
         (["run", "a.onnx", "--threads"], "--threads"),
         (["run", "a.onnx", "--precision", "fp8"], "fp8"),
         (["run", "a.onnx", "--shape", "x=1xx"], "1xx"),
+        (["run", "a.onnx", "--top", "0"], "--top"),
         (["bench", "a.onnx", "--runs", "0"], "--runs"),
         (["verify"], "CASE_DIR"),
         (["verify", "case", "--rtol", "-1"], "--rtol"),
@@ -156,6 +157,14 @@ def test_inputs_go_by_name_or_in_order(subtract, tmp_path):
     for words in ([one, three], [f"b=c={three}", one], [three, f"a={one}"]):
         cli("run", model, *(f"--input={word}" for word in words), "--output", tmp_path)
         assert_close([np.load(tmp_path / "output_0.npy")], [-2 * X])
+
+
+def test_the_longest_name_that_fits_is_meant(tmp_path):
+    inputs = {"a": X, "a=b": X}
+    model = write(tmp_path / "sub.onnx", make_model([node("Sub", list(inputs))], inputs))
+    one, three = write(tmp_path / "1.npy", npy(X)), write(tmp_path / "3.npy", npy(X * 3))
+    cli("run", model, "-i", f"a=b={three}", "-i", f"a={one}", "--output", tmp_path)
+    assert_close([np.load(tmp_path / "output_0.npy")], [-2 * X])
 
 
 def test_wrong_sets_of_inputs_are_refused(subtract):

@@ -44,6 +44,7 @@ def test_names_cannot_steer_a_terminal(command, tmp_path):
     result = cli(command[0], write(tmp_path / "m.onnx", with_wild_names()), *command[1:])
     assert_plain(result.stdout)
     assert_plain(result.stderr + "é")
+    assert all(line.startswith("tenon: ") for line in result.stderr.splitlines())
 
 
 def test_a_name_does_not_cut_a_message_short(tmp_path):

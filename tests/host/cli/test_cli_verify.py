@@ -68,11 +68,23 @@ def test_every_data_set_is_checked(tmp_path):
     assert "test_data_set_1" in cli("verify", case, status=1).stdout
 
 
+def test_a_state_is_carried_through_the_data_sets_by_their_numbers(tmp_path):
+    one = np.ones(1, np.float32)
+    nodes = [node("Add", "x h0", "hn"), node("Neg", "hn")]
+    write(tmp_path / "model.onnx", make_model(nodes, {"x": one, "h0": one}, "y hn"))
+    for number in range(12):
+        for name, array in (("input_0.pb", one), ("output_0.pb", -one - number)):
+            serialised = numpy_helper.from_array(array).SerializeToString()
+            write(tmp_path / f"test_data_set_{number}" / name, serialised)
+    cli("verify", tmp_path, "--carry", "hn=h0")
+
+
 def test_incomplete_cases_fail_and_the_rest_still_run(tmp_path):
     cases = tmp_path / "cases"
     for name in ("model.onnx", "test_data_set_0/input_0.pb", "test_data_set_0/output_0.pb"):
         (make_case(cases / ("no " + name.replace("/", " ")), X, X) / name).unlink()
     (make_case(cases / "no data", X, X) / "test_data_set_0").rename(cases / "no data" / "other")
     make_case(cases / "whole", X, X)
+    (cases / ".git").mkdir()
     lines = cli("verify", tmp_path / "absent", cases, status=1).stdout.splitlines()
     assert lines[-2:] == [f"PASS {cases / 'whole'}", "1 passed, 5 failed"]
