@@ -2,7 +2,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(TenonEmbeddingExamples LANGUAGES C CXX)
 
-find_package(Tenon 0.1 REQUIRED COMPONENTS tenon)
+find_package(Tenon REQUIRED COMPONENTS tenon)
 find_package(Threads REQUIRED)
 
 add_executable(classify classify.c)
