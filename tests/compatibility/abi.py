@@ -26,11 +26,15 @@ def copy_headers(include: Path) -> Path:
     return include
 
 
+def include_lines(include: Path, pattern: str) -> str:
+    headers = sorted(include.rglob(pattern))
+    return "".join(f"#include <{path.relative_to(include)}>\n" for path in headers)
+
+
 def compile_headers(include: Path, *flags, code: str = "") -> str:
     """Gives the C compiler all the C headers and then `code`, and returns what it prints."""
-    lines = [f"#include <{path.relative_to(include)}>\n" for path in sorted(include.rglob("*.h"))]
     command = ["gcc", "-std=c99", "-I", include, *flags, "-x", "c", "-"]
-    source = "".join(lines) + code
+    source = include_lines(include, "*.h") + code
     return subprocess.run(
         command, input=source, stdout=subprocess.PIPE, text=True, check=True
     ).stdout

@@ -16,6 +16,8 @@ from support.programs import DIGITS, write
 
 QUANTISED_MODES = ["static", "dynamic", "weights-int8", "weights-int4"]
 LARGEST_NODE_CASE_BYTES = 16 << 10
+# A case of one of these passes only by luck.
+RANDOM_OPS = ("Bernoulli", "Multinomial", "Random")
 
 
 def write_data(case: Path, inputs: dict, expected: Sequence[np.ndarray], **tolerances) -> None:
@@ -89,6 +91,8 @@ def write_op_cases(folder: Path) -> None:
     shown: set[tuple] = set()
     for case in sorted(small, key=lambda case: (size_of(case), case.name)):
         if case.name in failed or (features := features_of(case)) <= shown:
+            continue
+        if any(str(feature[0]).startswith(RANDOM_OPS) for feature in features):
             continue
         shown |= features
         kept = folder / case.name.removeprefix("test_")

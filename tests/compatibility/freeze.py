@@ -5,7 +5,7 @@ plugins/    the sources of plugins, and in cases/ a model for each
 programs/   the sources of applications
 files/      .tenon files with their expected outputs; ops.tar.xz has one for each op
 *.abi       abidw's descriptions of libtenon
-names.txt   constants, flags, JSON keys and Python's names
+names.txt   constants, flags, JSON keys, and the names of C++ and Python
 """
 
 import shutil
@@ -45,7 +45,7 @@ def freeze(release: Path, scratch: Path) -> None:
     archive_op_cases(release / "files" / "ops.tar.xz", scratch)
     abi.describe_symbols(tenon.library_path(), release / abi.SYMBOLS)
     abi.describe_types(include, release / abi.TYPES)
-    (release / "names.txt").write_text("\n".join([*sorted(names.all_names(include, scratch)), ""]))
+    names.write_record(release, names.present(include, scratch))
 
 
 def main() -> None:

@@ -1,11 +1,12 @@
-"""The checks of a release find each kind of break, and let each kind of addition pass."""
+"""The checks of a release's C headers and symbols find each break, and let additions pass."""
 
+import re
 import subprocess
 
 import pytest
 
 import tenon
-from compatibility import abi, names
+from compatibility import abi, header_names
 
 GROW_CREATOR = ("plugin.h", "} tenon_creator;", "int64_t later; } tenon_creator;")
 ADDITIONS = [
@@ -45,7 +46,7 @@ def breaks_in(tmp_path_factory):
     """Gives what the checks say of the present headers, once they are edited."""
     released = tmp_path_factory.mktemp("released")
     abi.describe_types(abi.copy_headers(released), released / abi.TYPES)
-    constants = set(names.constants(released))
+    constants = set(header_names.constants(released))
 
     def check(edits) -> str:
         include = abi.copy_headers(tmp_path_factory.mktemp("edited"))
@@ -53,7 +54,7 @@ def breaks_in(tmp_path_factory):
             header = include / "tenon" / name
             assert old in header.read_text()
             header.write_text(header.read_text().replace(old, new, 1))
-        lost = constants - set(names.constants(include))
+        lost = constants - set(header_names.constants(include))
         return abi.broken_types(released / abi.TYPES, include, include) + "".join(lost)
 
     return check
@@ -82,17 +83,12 @@ def test_a_lost_symbol_and_another_soname_are_found(tmp_path):
     assert "lib.so.2" in abi.broken_symbols(released, library("lib.so.2", "one", "two"), tmp_path)
 
 
-def test_each_kind_of_name_is_listed(tmp_path):
-    assert names.all_names(abi.copy_headers(tmp_path / "include"), tmp_path) >= {
-        "c TENON_FLOAT32 = 1",
-        "python Model.steps",
-        "python Options.threads",
-        f"python Status.FILE = {tenon.Status.FILE.value}",
-        "python convert requires (source, target)",
-        "python convert takes prepare",
-        "tenon bench --json .profile[].ms",
-        "tenon explain --json .steps[].declined[].reason",
-        "tenon plugins --json .skipped[].reason",
-        "tenon run --strict",
-        "tenon run -i VALUE",
-    }
+def test_each_exported_function_and_each_struct_has_its_type_described(tmp_path):
+    abi.describe_types(abi.copy_headers(tmp_path), tmp_path / abi.TYPES)
+    abi.describe_symbols(tenon.library_path(), tmp_path / abi.SYMBOLS)
+    exported = re.findall(r"<elf-symbol name='(\w+)'", (tmp_path / abi.SYMBOLS).read_text())
+    structs = re.findall(r"\bstruct (tenon_\w+) \{", abi.compile_headers(tmp_path, "-E", "-P"))
+    assert "tenon_session_run" in exported and "tenon_device" in structs
+    described = (tmp_path / abi.TYPES).read_text()
+    assert [name for name in exported if f"<var-decl name='to_{name}'" not in described] == []
+    assert [name for name in structs if f"<class-decl name='{name}' size" not in described] == []

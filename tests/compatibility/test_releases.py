@@ -1,7 +1,6 @@
 """What was built for each release in tests/releases/, or saved by it, works with this commit."""
 
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -16,6 +15,7 @@ from support.programs import cli, cli_json
 from support.tenon_files import packed_counts
 
 FROZEN = sorted(RELEASES.glob("*/"))
+PRINTED = {"classify.c": "It is a 7.", "classify.py": "It is a 1.", "serve.cpp": "answered"}
 pytestmark = pytest.mark.skipif(not FROZEN, reason="no release is frozen in tests/releases/")
 
 
@@ -32,6 +32,11 @@ def present_headers(tmp_path_factory) -> Path:
     return abi.copy_headers(tmp_path_factory.mktemp("include"))
 
 
+@pytest.fixture(scope="module")
+def present_names(present_headers, tmp_path_factory) -> set[str]:
+    return names.present(present_headers, tmp_path_factory.mktemp("names"))
+
+
 def build(source: Path, target: Path, present_headers: Path, *link_flags) -> Path:
     """Against its release's headers. It must compile against the present ones too."""
     compiler = ["gcc", "-std=c99"] if source.suffix == ".c" else ["g++", "-std=c++20"]
@@ -40,6 +45,16 @@ def build(source: Path, target: Path, present_headers: Path, *link_flags) -> Pat
     subprocess.run([*command, "-I", released_headers, "-o", target, *link_flags], check=True)
     subprocess.run([*command, "-I", present_headers, "-fsyntax-only"], check=True)
     return target
+
+
+@for_each("release", FROZEN)
+def test_no_part_of_a_release_is_missing(release):
+    """The tests that are made for each file would pass over it."""
+    programs = [f"programs/{name}" for name in PRINTED]
+    files = [f"files/{name}" for name in ("plain", "prepared", "ops.tar.xz")]
+    plugins = [f"plugins/cases/{path.stem}" for path in release.glob("plugins/*.c*")]
+    parts = [*programs, *files, *plugins, "plugins/cases/npu"]
+    assert [part for part in parts if not (release / part).exists()] == []
 
 
 @for_each("release", FROZEN)
@@ -55,9 +70,8 @@ def test_the_types_have_at_most_grown(release, present_headers, tmp_path):
 
 
 @for_each("release", FROZEN)
-def test_no_name_is_lost(release, present_headers, tmp_path):
-    released = set((release / "names.txt").read_text().splitlines())
-    assert sorted(released - names.all_names(present_headers, tmp_path)) == []
+def test_no_name_is_lost(release, present_names):
+    names.assert_none_lost(release, present_names)
 
 
 @for_each("case", in_releases("plugins/cases/*"))
@@ -83,8 +97,7 @@ def test_a_program_runs(source, present_headers, tmp_path):
     printed = subprocess.check_output(
         [*command, source.with_name("digits.onnx")], env=environment, text=True, timeout=120
     )
-    wanted = {"classify.c": r"It is a 7\.", "classify.py": r"It is a 1\.", "serve.cpp": "answered"}
-    assert re.search(wanted[source.name], printed)
+    assert PRINTED[source.name] in printed
 
 
 @for_each("case", in_releases("files/*/"))

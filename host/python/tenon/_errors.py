@@ -23,6 +23,9 @@ class Status(enum.IntEnum):
 class Error(Exception):
     """A failure in Tenon: `status` gives its kind and the message its cause."""
 
+    status: Status
+    message: str
+
     def __init__(self, status: int, message: str) -> None:
         super().__init__(status, message)
         self.status = Status(status)

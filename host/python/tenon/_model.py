@@ -101,6 +101,14 @@ class Model:
     It pickles as its options and its source: a path as the path, and bytes as the bytes.
     """
 
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    states: tuple[Port, ...]
+    metadata: dict[str, str]
+    # What the file says of itself: "producer_name", "graph_name", "version" and so on.
+    origin: dict[str, str]
+    thread_count: int
+
     def __init__(self, source: Source, **options: Unpack[Options]) -> None:
         self._source = settle(source)
         self._options = options
@@ -110,10 +118,9 @@ class Model:
         self._native = _native.Model(given, is_path, self._native_options.handle)
         self.inputs = tuple(map(_port, self._native.inputs()))
         self.outputs = tuple(map(_port, self._native.outputs()))
-        properties = self._native.metadata()
         self.states = tuple(map(_port, self._native.states()))
+        properties = self._native.metadata()
         self.metadata = {key: text for key, text in properties if not key.startswith(_ORIGIN)}
-        # What the file says of itself: "producer_name", "graph_name", "version" and so on.
         self.origin = {
             key.removeprefix(_ORIGIN): text for key, text in properties if key.startswith(_ORIGIN)
         }

@@ -27,6 +27,8 @@ class Session:
     model, without its state or what is bound to it.
     """
 
+    model: Model
+
     def __init__(self, model: Model) -> None:
         self.model = model
         self._native = _native.Session(model._native)

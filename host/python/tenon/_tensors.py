@@ -90,6 +90,9 @@ def to_numpy(buffer: _native.Buffer) -> Array:
 class Tensor:
     """A result that stays where it was made. Bind it to an input, or pass it on by DLPack."""
 
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
     def __init__(self, buffer: _native.Buffer, home: object) -> None:
         self._buffer = buffer
         self._home = home  # the model and the backend whose device holds it, if any

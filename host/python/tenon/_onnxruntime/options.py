@@ -47,7 +47,7 @@ _TUNING = (
 )
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, kw_only=True)
 class SessionOptions:
     """A setting that Tenon lacks is named: in an error if results would differ, else a warning."""
 
