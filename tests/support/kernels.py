@@ -51,7 +51,3 @@ def sprinkle(rng: np.random.Generator, array: np.ndarray, values: Sequence[float
     """A copy in which about one element in forty is one of `values`."""
     chosen = rng.choice(np.asarray(values, array.dtype), array.shape)
     return np.where(rng.random(array.shape) < 0.025, chosen, array)
-
-
-def int64s(*values: int) -> np.ndarray:
-    return np.array(values, np.int64)

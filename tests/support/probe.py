@@ -1,10 +1,10 @@
 """The options that load the plugins of this folder."""
 
-from tenon._library import library_path
+from support.programs import BUILD
 
 
 def with_probe(backends="probe", **options):
-    folder = library_path().parent.parent / "test-plugins" / "probe"
+    folder = BUILD / "test-plugins" / "probe"
     return {"plugin_dir": [folder], "backends": backends, **options}
 
 

@@ -3,8 +3,9 @@
 (y,) = SingleOp("Gather", data, indices, axis=1).on_reference()
 """
 
+from functools import cached_property
+
 import numpy as np
-import onnx
 from onnx.reference import ReferenceEvaluator
 
 from support.graphs import OPSET, make_model, node, run_onnxruntime, run_reference
@@ -26,8 +27,15 @@ class SingleOp:
         self.inputs = {
             name: np.asarray(array) for name, array in zip(names, operands, strict=True) if name
         }
-        only_node = node(op, names, [f"y{i}" for i in range(outputs)], **attributes)
-        self.model = make_model([only_node], self.inputs, opset=opset)
+        self.node = node(op, names, [f"y{i}" for i in range(outputs)], **attributes)
+        self.opset = opset
+
+    @cached_property
+    def model(self) -> bytes:
+        return self.model_with()
+
+    def model_with(self, **graph_options) -> bytes:
+        return make_model([self.node], self.inputs, opset=self.opset, **graph_options)
 
     def on_reference(self) -> list[np.ndarray]:
         return run_reference(self.model, self.inputs)
@@ -36,4 +44,4 @@ class SingleOp:
         return run_onnxruntime(self.model, self.inputs)
 
     def on_onnx_evaluator(self) -> list[np.ndarray]:
-        return ReferenceEvaluator(onnx.load_from_string(self.model)).run(None, self.inputs)
+        return [np.asarray(each) for each in ReferenceEvaluator(self.model).run(None, self.inputs)]

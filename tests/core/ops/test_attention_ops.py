@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from support.graphs import assert_close, check, make_model, node, random, run_reference
-from support.single_ops import ints, single
+from support.single_op import int64
+from support.single_ops import single
 
 
 def heads(rng, query_heads=4, key_heads=2, dtype=np.float32) -> list[np.ndarray]:
@@ -31,7 +32,7 @@ def test_groups_past_and_a_short_mask(rng, key_heads, causal, is_packed):
 
 
 def test_padded_keys_are_ignored(rng):
-    op = single("Attention", *heads(rng), np.zeros((2, 1, 3, 5), "f"), None, None, ints(2, 5))
+    op = single("Attention", *heads(rng), np.zeros((2, 1, 3, 5), "f"), None, None, int64(2, 5))
     op.check(op.on_onnx_evaluator())
 
 
@@ -110,7 +111,7 @@ def test_causal_conv(rng, length):
 @pytest.mark.parametrize(("mode", "starts"), [("linear", (0, 3)), ("circular", (4, 9))])
 def test_tensor_scatter(rng, mode, starts):
     cache, update = random(rng, (2, 3, 5, 4)), random(rng, (2, 3, 2, 4))
-    op = single("TensorScatter", cache, update, ints(*starts), mode=mode)
+    op = single("TensorScatter", cache, update, int64(*starts), mode=mode)
     op.check(op.on_onnx_evaluator())
 
 

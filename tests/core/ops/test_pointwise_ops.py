@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from support.graphs import random
-from support.single_ops import ints, single
+from support.single_op import int64
+from support.single_ops import single
 
 INTEGERS = [np.int8, np.uint8, np.int16, np.uint16, np.int32, np.uint32, np.int64, np.uint64]
 
@@ -53,8 +54,8 @@ def test_signed_integers_never_pass_through_floats(dtype):
 
 
 def test_integer_powers_are_exact():
-    single("Pow", ints(3, -3, 2), ints(39, 39, 62)).check([ints(3**39, -(3**39), 2**62)])
-    single("Pow", ints(3), np.int32(39)).check([ints(3**39)])
+    single("Pow", int64(3, -3, 2), int64(39, 39, 62)).check([int64(3**39, -(3**39), 2**62)])
+    single("Pow", int64(3), np.int32(39)).check([int64(3**39)])
 
 
 def test_an_odd_exponent_stays_odd():

@@ -5,7 +5,8 @@ import pytest
 
 import tenon
 from support.graphs import random
-from support.single_ops import ints, single
+from support.single_op import int64
+from support.single_ops import single
 
 
 @pytest.mark.parametrize("axis", [0, 1, -1, -2])
@@ -15,7 +16,7 @@ def test_hardmax_takes_the_first_of_equals(rng, axis):
 
 @pytest.mark.parametrize("axis", [0, 1, 2, -1, -3])
 def test_one_hot_counts_back_and_ignores_what_is_out_of_range(axis):
-    indices = ints(0, 3, 4, -1, -4, -5).reshape(2, 3)
+    indices = int64(0, 3, 4, -1, -4, -5).reshape(2, 3)
     single("OneHot", indices, np.float32(4), np.float32([-2, 7]), axis=axis).check()
 
 
@@ -39,10 +40,10 @@ def test_compress(rng, axis, condition):
 def test_reverse_sequence(rng, time_axis):
     x = random(rng, (4, 3, 2)).swapaxes(0, time_axis).copy()
     axes = {"time_axis": time_axis, "batch_axis": 1 - time_axis}
-    single("ReverseSequence", x, ints(4, 1, 2), **axes).check()
+    single("ReverseSequence", x, int64(4, 1, 2), **axes).check()
     for length in (-1, 5):
         with pytest.raises(tenon.Error, match="ReverseSequence"):
-            single("ReverseSequence", x, ints(length, 1, 2), **axes).run()
+            single("ReverseSequence", x, int64(length, 1, 2), **axes).run()
 
 
 @pytest.mark.parametrize(
@@ -58,13 +59,13 @@ def test_max_unpool_puts_maxima_back(rng, size, window, gives_shape):
     maxima, indices = single("MaxPool", x, outputs=2, **window).on_onnxruntime()
     expected = np.zeros_like(x)
     expected.flat[indices] = maxima
-    shape = ints(*x.shape) if gives_shape else None
+    shape = int64(*x.shape) if gives_shape else None
     single("MaxUnpool", maxima, indices, shape, **window).check([expected])
 
 
 @pytest.mark.parametrize(("shape", "axes"), [((2, 7, 3), None), ((6, 2), [-1, 0])])
 def test_center_crop_pad(rng, shape, axes):
-    op = single("CenterCropPad", random(rng, (5, 4, 3)), ints(*shape), axes=axes)
+    op = single("CenterCropPad", random(rng, (5, 4, 3)), int64(*shape), axes=axes)
     op.check(op.on_onnx_evaluator())
 
 
@@ -72,14 +73,14 @@ def test_center_crop_pad(rng, shape, axes):
 @pytest.mark.parametrize("align_corners", [0, 1])
 def test_affine_grid(rng, size, align_corners):
     theta = random(rng, (2, len(size) - 2, len(size) - 1))
-    single("AffineGrid", theta, ints(*size), align_corners=align_corners).check(fixed=[1])
+    single("AffineGrid", theta, int64(*size), align_corners=align_corners).check(fixed=[1])
 
 
 @pytest.mark.filterwarnings("ignore:divide by zero")
 @pytest.mark.parametrize("op", ["NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"])
 @pytest.mark.parametrize("reduction", ["none", "sum", "mean"])
 def test_an_ignored_target_costs_nothing_even_at_minus_infinity(rng, op, reduction):
-    x, targets, weights = random(rng, (2, 4, 3)), ints(1, -100, 3, 2, 1, -100), random(rng, (4,))
+    x, targets, weights = random(rng, (2, 4, 3)), int64(1, -100, 3, 2, 1, -100), random(rng, (4,))
     x[:, 0] = -np.inf
     case = single(
         op, x, targets.reshape(2, 3), abs(weights), reduction=reduction, ignore_index=-100
@@ -114,17 +115,17 @@ INDICES = X.astype(np.int64)
     ("op", "cause"),
     [
         (single("Hardmax", X, axis=3), "out of range"),
-        (single("OneHot", X, ints(2, 2), X[0, 0, :2]), "must be a scalar"),
-        (single("OneHot", X, ints(2), X[0, 0]), "must have the shape 2"),
+        (single("OneHot", X, int64(2, 2), X[0, 0, :2]), "must be a scalar"),
+        (single("OneHot", X, int64(2), X[0, 0]), "must have the shape 2"),
         (single("EyeLike", X), "must have rank 2"),
         (single("Trilu", X[0, 0]), "rank 2 or more"),
-        (single("Compress", X, ints(1)), "must be bool"),
-        (single("ReverseSequence", X, ints(1, 1, 1), time_axis=1), "one must be 0"),
-        (single("ReverseSequence", X, ints(1, 1)), "sequence_lens has the shape 2"),
+        (single("Compress", X, int64(1)), "must be bool"),
+        (single("ReverseSequence", X, int64(1, 1, 1), time_axis=1), "one must be 0"),
+        (single("ReverseSequence", X, int64(1, 1)), "sequence_lens has the shape 2"),
         (single("MaxUnpool", X, INDICES[:1], kernel_shape=[2]), "the indices has the shape"),
         (single("MaxUnpool", X, INDICES, kernel_shape=[2], strides=[0]), "the least allowed is 1"),
-        (single("CenterCropPad", X, ints(1)), "must have the shape 3"),
-        (single("AffineGrid", X, ints(1, 1, 1, 1)), "must have the shape 5"),
+        (single("CenterCropPad", X, int64(1)), "must have the shape 3"),
+        (single("AffineGrid", X, int64(1, 1, 1, 1)), "must have the shape 5"),
         (single("NegativeLogLikelihoodLoss", X, INDICES), "the target has the shape"),
         (single("STFT", X[..., :1], np.float32(1)), "must be int32 or int64"),
     ],
@@ -137,13 +138,13 @@ def test_malformed_nodes(op, cause):
     "op",
     [
         single("NegativeLogLikelihoodLoss", X, INDICES[:1, 0]),
-        single("ReverseSequence", X, ints(1)),
+        single("ReverseSequence", X, int64(1)),
         single("TensorScatter", X, X[:1]),
         single("BatchNormalization", X, X[0, :, 0], X[0, :, 0], X[0, :, 0], X[0, :1, 0]),
     ],
 )
 def test_a_mismatch_that_only_a_run_shows_fails_the_run(op):
     shapes = {name: [None] * array.ndim for name, array in op.inputs.items()}
-    session = tenon.Session(tenon.Model(op.model(shapes=shapes)))
+    session = tenon.Session(tenon.Model(op.model_with(shapes=shapes)))
     with pytest.raises(tenon.Error, match=op.node.op_type):
         session.run(op.inputs)

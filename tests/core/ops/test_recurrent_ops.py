@@ -113,7 +113,7 @@ def test_no_steps_leave_the_initial_states(rng, op):
 def test_a_length_outside_the_sequence_fails_the_run(rng, run, length):
     op = layer("GRU", [*operands(rng, "GRU")[:4], np.int32([1, length, 1])])
     with pytest.raises(tenon.Error, match="GRU"):
-        run(op.model(), op.inputs)
+        run(op.model, op.inputs)
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from support.graphs import (
     run_reference,
     run_tenon,
 )
-from support.single_ops import ints
+from support.single_op import int64
 
 
 def mapping_model(inputs) -> bytes:
@@ -36,7 +36,7 @@ def mapping_model(inputs) -> bytes:
 def inputs(rng):
     shapes = {"x": (6, 2), "y": (6, 2), "row": (2,), "outer": (2,)}
     arrays = {name: random(rng, shape) for name, shape in shapes.items()}
-    return arrays | {"x_parts": ints(1, 3, 2), "y_parts": ints(1, 3, 2)}
+    return arrays | {"x_parts": int64(1, 3, 2), "y_parts": int64(1, 3, 2)}
 
 
 @pytest.mark.parametrize("run", [run_reference, run_tenon])
@@ -46,6 +46,6 @@ def test_items_of_different_shapes(inputs, run):
 
 
 def test_sequences_of_different_lengths_fail_the_run(inputs):
-    inputs["y_parts"] = ints(1, 3, 2, 0)
+    inputs["y_parts"] = int64(1, 3, 2, 0)
     with pytest.raises(tenon.Error, match="totals"):
         run_tenon(mapping_model(inputs), inputs)

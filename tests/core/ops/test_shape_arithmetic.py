@@ -8,7 +8,7 @@ from onnx import TensorProto
 
 import tenon
 from support.graphs import assert_close, make_model, node, run_reference, run_tenon
-from support.single_ops import ints
+from support.single_op import int64
 
 ARITHMETIC = ["Add", "Sub", "Mul", "Div", "Mod", "Min", "Max"]
 COMPARISONS = ["Equal", "Less", "LessOrEqual", "Greater"]
@@ -18,7 +18,7 @@ NUMBERS = [0, 1, -1, 2, -3, 2**61 - 1, 2**63 - 1]
 @pytest.mark.parametrize("op", ARITHMETIC)
 def test_comparisons_of_symbolic_results_agree_with_kernels(op):
     """Every pair of operands meets in `op`, and its results meet every operand in a comparison."""
-    constants = {f"k{i}": ints(number) for i, number in enumerate(NUMBERS)}
+    constants = {f"k{i}": int64(number) for i, number in enumerate(NUMBERS)}
     nodes = [
         node("Shape", "x", "rows", end=1),
         node("Shape", "x", "columns", start=1),
@@ -37,7 +37,7 @@ def test_comparisons_of_symbolic_results_agree_with_kernels(op):
             outputs += [f"{a}_{b}_{comparison}" for comparison in COMPARISONS]
             nodes += [node(c, [f"{a}_{b}", "all"], f"{a}_{b}_{c}") for c in COMPARISONS]
     feeds = [
-        {"x": np.zeros(shape, np.float32), "data": ints(number)}
+        {"x": np.zeros(shape, np.float32), "data": int64(number)}
         for shape, number in [((0, 1), -1), ((2, 5), 2**32 + 2), ((3, 2), -7)]
     ]
     model = make_model(nodes, feeds[0], outputs, constants=constants, shapes={"x": ["m", "n"]})
@@ -46,7 +46,7 @@ def test_comparisons_of_symbolic_results_agree_with_kernels(op):
         rows, columns = feed["x"].shape
         values = [rows, columns, rows - columns, feed["data"][0], feed["data"].astype("i4")[0]]
         assert_close(
-            session.run(feed), expected_comparisons(op, ints(*values, *NUMBERS), len(values))
+            session.run(feed), expected_comparisons(op, int64(*values, *NUMBERS), len(values))
         )
 
 
@@ -79,7 +79,7 @@ def expand_as_pytorch_does(target: str) -> list:
     ]
 
 
-CONSTANTS = {"minus_one": ints(-1), "one": ints(1), "value": np.float32(7), "two": ints(2)}
+CONSTANTS = {"minus_one": int64(-1), "one": int64(1), "value": np.float32(7), "two": int64(2)}
 
 
 def test_a_dimension_is_known_not_to_be_minus_one():

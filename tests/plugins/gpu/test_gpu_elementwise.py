@@ -8,7 +8,8 @@ import pytest
 from onnx import TensorProto, helper
 
 from support.graphs import node, random
-from support.kernels import SPECIAL_VALUES, int64s
+from support.kernels import SPECIAL_VALUES
+from support.single_op import int64
 
 EXACT = {"rtol": 0, "atol": 0}
 
@@ -150,7 +151,7 @@ def test_vectors_of_mixed_dtypes(gpu, rng):
 
 @pytest.mark.parametrize(("start", "end", "step"), [(1, 289, 1), (-1, -999, -1)])
 def test_strided_inputs(gpu, rng, start, end, step):
-    constants = {"s": int64s(start), "e": int64s(end), "a": int64s(2), "k": int64s(step)}
+    constants = {"s": int64(start), "e": int64(end), "a": int64(2), "k": int64(step)}
     nodes = [node("Slice", "x s e a k", "v"), node("Abs", "v")]
     check(gpu, nodes, {"x": random(rng, (9, 13, 300))}, constants=constants, **EXACT)
 

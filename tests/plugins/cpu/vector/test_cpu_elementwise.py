@@ -5,7 +5,8 @@ import pytest
 from onnx import TensorProto, helper
 
 from support.graphs import backends_of, check_against_reference, make_model, node, random
-from support.kernels import SPECIAL_VALUES, check_on_cpu, int64s
+from support.kernels import SPECIAL_VALUES, check_on_cpu
+from support.single_op import int64
 
 EXACT = {"rtol": 0, "atol": 0}
 DTYPES = ["float32", "float16", "bool", "int8", "uint8", "int16", "uint16", "int32", "int64"]
@@ -181,7 +182,7 @@ def test_broadcasts(rng, a, b, dtype):
 )
 def test_strided_inputs(rng, view, constants):
     nodes = [view, node("Mul", "v v", "t"), node("Sub", "t v")]
-    arrays = {name: int64s(*values) for name, values in constants.items()}
+    arrays = {name: int64(*values) for name, values in constants.items()}
     check(nodes, {"x": random(rng, (7, 13, 300))}, constants=arrays, **EXACT)
 
 

@@ -3,7 +3,8 @@
 import pytest
 
 from support.graphs import node, random
-from support.kernels import check_on_cpu, int64s
+from support.kernels import check_on_cpu
+from support.single_op import int64
 
 every_width = pytest.mark.parametrize("dtype", ["float32", "uint8", "int16", "int64"])
 
@@ -37,23 +38,23 @@ def test_concat_of_runs(rng, widths, dtype):
 @every_width
 @pytest.mark.parametrize("shape", [(1, 1), (301, 1), (1, 67)], ids=str)
 def test_expand(rng, shape, dtype):
-    check([node("Expand", "x to")], {"x": random(rng, shape, dtype)}, to=int64s(2, 301, 67))
+    check([node("Expand", "x to")], {"x": random(rng, shape, dtype)}, to=int64(2, 301, 67))
 
 
 @every_width
 @pytest.mark.parametrize("mode", ["constant", "reflect", "edge"])
 def test_pad(rng, mode, dtype):
     inputs = {"x": random(rng, (3, 70, 101), dtype)}
-    check([node("Pad", "x pads", mode=mode)], inputs, pads=int64s(0, 2, 9, 1, 0, 3))
+    check([node("Pad", "x pads", mode=mode)], inputs, pads=int64(0, 2, 9, 1, 0, 3))
 
 
 @every_width
 @pytest.mark.parametrize("step", [2, 5, -1, -3])
 def test_slices_with_steps(rng, step, dtype):
     start, end = (1, 999) if step > 0 else (-1, -999)
-    bounds = {"s": int64s(start, start), "e": int64s(end, end), "k": int64s(step, step)}
+    bounds = {"s": int64(start, start), "e": int64(end, end), "k": int64(step, step)}
     inputs = {"x": random(rng, (3, 90, 131), dtype)}
-    check([node("Slice", "x s e a k")], inputs, a=int64s(1, 2), **bounds)
+    check([node("Slice", "x s e a k")], inputs, a=int64(1, 2), **bounds)
 
 
 @pytest.mark.parametrize("op", ["DepthToSpace", "SpaceToDepth"])

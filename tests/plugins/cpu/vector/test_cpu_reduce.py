@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from support.graphs import node, random
-from support.kernels import check_on_cpu, int64s, sprinkle
+from support.kernels import check_on_cpu, sprinkle
+from support.single_op import int64
 
 every_kind = pytest.mark.parametrize(
     "kind", ["Sum", "Mean", "Max", "Min", "Prod", "SumSquare", "L1", "L2", "LogSumExp"]
@@ -14,7 +15,7 @@ NOT_FINITE = [np.nan, np.inf, -np.inf]
 
 def check(kind, x, axes, **attributes):
     nodes = [node(f"Reduce{kind}", "x axes", **attributes)]
-    check_on_cpu("Reduce", nodes, {"x": x}, constants={"axes": int64s(*axes)}, rtol=2e-5)
+    check_on_cpu("Reduce", nodes, {"x": x}, constants={"axes": int64(*axes)}, rtol=2e-5)
 
 
 @every_kind

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 
 from support.graphs import node, random
-from support.kernels import check_on_cpu, int64s, sprinkle
+from support.kernels import check_on_cpu, sprinkle
+from support.single_op import int64
 
 
 def check(x, sizes, **attributes):
     nodes = [node("Resize", ["x", "", "", "sizes"], **attributes)]
-    check_on_cpu("Resize", nodes, {"x": x}, constants={"sizes": int64s(*sizes)}, atol=2e-6)
+    check_on_cpu("Resize", nodes, {"x": x}, constants={"sizes": int64(*sizes)}, atol=2e-6)
 
 
 @pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
