@@ -1,7 +1,9 @@
 // One use of an ONNX op, on its way to becoming nodes.
 #pragma once
 
+#include <unordered_set>
 #include "core/import/onnx/messages.hpp"
+
 #include "core/ops/builder.hpp"
 
 namespace tenon::core::onnx {
@@ -13,7 +15,8 @@ struct Call {
   Builder builder;
   std::string_view op;
   int64_t opset = 0;
-  std::string_view producer;  // of the model
+  std::string_view producer;                             // of the model
+  std::unordered_set<ValuePtr>* pool_indices = nullptr;  // that its MaxPools have made so far
   Values inputs;
   std::vector<bool> wanted;  // for each output
   Attributes attributes;

@@ -35,6 +35,8 @@ Values upgrade_upsample(Call& call);
 Values convert_constant(Call& call);
 Values convert_if(Call& call);
 Values convert_loop(Call& call);
+Values convert_max_pool(Call& call);
+Values convert_max_unpool(Call& call);
 Values convert_optional(Call& call);
 Values convert_resize(Call& call);
 Values convert_scan(Call& call);

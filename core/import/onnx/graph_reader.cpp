@@ -120,7 +120,11 @@ void GraphReader::read_nodes(const std::vector<NodeProto>& nodes, Scope& scope, 
 
 void GraphReader::read_node(const NodeProto& node, const std::string& name, Scope& scope,
                             Builder& builder) {
-  Call call{.builder = builder, .op = node.op, .opset = scope.opset, .producer = model_->producer};
+  Call call{.builder = builder,
+            .op = node.op,
+            .opset = scope.opset,
+            .producer = model_->producer,
+            .pool_indices = &pool_indices_};
   call.builder.set_origin(name, qualified_name(node));
   for (const std::string_view output : node.outputs) call.wanted.push_back(!output.empty());
   if (std::find(call.wanted.begin(), call.wanted.end(), true) == call.wanted.end()) return;

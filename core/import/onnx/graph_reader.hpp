@@ -59,6 +59,7 @@ class GraphReader {
   TensorReader* tensors_;
   const ImportOptions* options_;
   std::unordered_set<std::string> value_names_;
+  std::unordered_set<ValuePtr> pool_indices_;
   size_t node_count_ = 0;
   size_t depth_ = 0;
 };

@@ -19,7 +19,8 @@ Dims per_axis(const Attributes& attributes, std::string_view name, size_t count,
 }
 
 /// The indices count the elements of the smallest image that pools to the input's shape. An
-/// `output_shape` pads that image at its end, as ONNX's own examples do, or bounds it.
+/// `output_shape` pads that image at its end, as ONNX's own examples do, or bounds it. With
+/// `indexes_output`, they count the elements of that shape itself.
 Terms lower_max_unpool(const Lowering& g) {
   const size_t count = g.attributes().integers("kernel_shape").size();
   if (count == 0) invalid("attribute \"kernel_shape\" must be given");
@@ -32,13 +33,17 @@ Terms lower_max_unpool(const Lowering& g) {
   const Term wanted = g.with_shape(g.index_input(2, "output_shape"),
                                    {static_cast<int64_t>(count) + 2}, "output_shape");
 
+  const auto side = [&](size_t i) {
+    const auto axis = static_cast<int64_t>(i) + 2;
+    const Term covered = (g.dim(x, axis) - 1) * strides[i] + kernel[i];
+    if (!wanted.present()) return covered - pads[i] - pads[count + i];
+    const Term stated = g.at(wanted, 0, axis);
+    return g.attributes().flag("indexes_output") ? stated : minimum(covered, stated);
+  };
   Terms frame = {g.dim(x, 0), g.dim(x, 1)};
   Term size = frame[0] * frame[1];
   for (size_t i = 0; i < count; ++i) {
-    const auto axis = static_cast<int64_t>(i) + 2;
-    const Term covered = (g.dim(x, axis) - 1) * strides[i] + kernel[i];
-    frame.push_back(g.compute(wanted.present() ? minimum(covered, g.at(wanted, 0, axis))
-                                               : covered - pads[i] - pads[count + i]));
+    frame.push_back(g.compute(side(i)));
     size = size * frame.back();
   }
   const Term flat = g.op("ScatterElements", {g.fill(x.dtype(), 0, {size}), g.reshape(indices, {-1}),
@@ -91,8 +96,9 @@ Terms lower_affine_grid(const Lowering& g) {
 void add_geometry_ops(Ops& ops) {
   ops.push_back({.name = "MaxUnpool",
                  .inputs = {2, 3},
+                 .defaults = {{"indexes_output", 0}},
                  .other_attributes = {"kernel_shape", "pads", "strides"},
-                 .shaping_inputs = inputs_at(2),
+                 .always_lower = true,
                  .lower = lowering(lower_max_unpool)});
   ops.push_back({.name = "CenterCropPad",
                  .inputs = {2, 2},

@@ -1,10 +1,11 @@
 """The composite ops that work by positions: indexing, geometry, losses and signals."""
 
 import numpy as np
+import onnx
 import pytest
 
 import tenon
-from support.graphs import random
+from support.graphs import check_against_onnxruntime, make_model, node, random
 from support.single_op import int64
 from support.single_ops import single
 
@@ -61,6 +62,21 @@ def test_max_unpool_puts_maxima_back(rng, size, window, gives_shape):
     expected.flat[indices] = maxima
     shape = int64(*x.shape) if gives_shape else None
     single("MaxUnpool", maxima, indices, shape, **window).check([expected])
+
+
+@pytest.mark.parametrize("source", ["MaxPool", "pytorch"])
+@pytest.mark.parametrize("dims", [(2, 3, 5, 7), ("n", "c", "h", "w")])
+def test_max_unpool_inverts_a_pool_that_left_a_border_out(rng, source, dims):
+    x, window = random(rng, (2, 3, 5, 7)), {"kernel_shape": [2, 2], "strides": [2, 2]}
+    nodes = [
+        node("MaxPool", "x", "maxima found", **window),
+        node("Abs" if source == "pytorch" else "Identity", "found", "indices"),
+        node("Shape", "x", "shape"),
+        node("MaxUnpool", "maxima indices shape", **window),
+    ]
+    model = onnx.load_from_string(make_model(nodes, {"x": x}, shapes={"x": dims}))
+    model.producer_name = source
+    check_against_onnxruntime(model.SerializeToString(), {"x": x})
 
 
 @pytest.mark.parametrize(("shape", "axes"), [((2, 7, 3), None), ((6, 2), [-1, 0])])
