@@ -79,6 +79,21 @@ def _split(count: int) -> bytes:
     return _model(nodes, {"x": (int(lengths.sum()),)}, constants={"lengths": lengths})
 
 
+def _unbound(count: int) -> bytes:
+    nodes = [_node("SequenceAt", ["parts", f"i{i}"], f"p{i}") for i in range(count)]
+    last = _node("Concat", [each.output[0] for each in reversed(nodes)], "y", axis=0)
+    lengths = 1 + np.arange(count) % 2
+    constants = {"lengths": lengths} | {f"i{i}": np.array(i) for i in range(count)}
+    first = _node("SplitToSequence", ["x", "lengths"], "parts")
+    return _model([first, *nodes, last], {"x": (int(lengths.sum()),)}, constants=constants)
+
+
+def _shifted_convolution(count: int) -> bytes:
+    nodes = [_node("Add", [f"v{i}", "term"], f"v{i + 1}") for i in range(count)]
+    constants = CONSTANTS | {"term": np.array(0.5, np.float32)}
+    return _model([_node("Conv", ["x", "k"], "v0"), *nodes], {"x": IMAGE}, constants=constants)
+
+
 def _initialisers(count: int) -> bytes:
     nodes = [_node("Add", [f"v{i}", f"c{i}"], f"v{i + 1}") for i in range(count)]
     constants = {f"c{i}": np.full(4, i, np.float32) for i in range(count)}
@@ -134,6 +149,8 @@ FORMS: dict[str, Callable[[int], bytes]] = {
     "a fan into Sum": _fan(MATRIX, "w", "MatMul", "Sum"),
     "a fan of images into Concat": _fan(IMAGE, "k", "Conv", "Concat", axis=1),
     "a wide Split": _split,
+    "the parts of a sequence": _unbound,
+    "arithmetic after a Conv": _shifted_convolution,
     "initialisers": _initialisers,
     "inputs and outputs": _ports,
     "symbols": _symbols,

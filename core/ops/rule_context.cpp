@@ -65,6 +65,17 @@ void RuleContext::require_float(size_t i) const {
   require_dtype(i, {TENON_FLOAT32, TENON_FLOAT64, TENON_FLOAT16, TENON_BFLOAT16});
 }
 
+int64_t RuleContext::elements_before(size_t output) {
+  if (output < counted_outputs_) {
+    counted_outputs_ = 0;
+    counted_elements_ = 0;
+  }
+  for (; counted_outputs_ < output; ++counted_outputs_) {
+    counted_elements_ = (product(outputs_[counted_outputs_].shape) + counted_elements_).value();
+  }
+  return counted_elements_;
+}
+
 void RuleContext::set_dtype(size_t i, DType dtype, Container container) {
   if (i >= outputs_.size()) return;
   outputs_[i].dtype = dtype;

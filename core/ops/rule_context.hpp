@@ -60,6 +60,9 @@ class RuleContext {
   size_t output_count() const { return outputs_.size(); }
   bool has_output(size_t i) const { return node_->has_output(i); }
   const Facts& output(size_t i) const { return outputs_[i]; }
+  /// The elements of all the outputs before this one, whose shapes must be known and final. Asking
+  /// for each output in turn takes linear time.
+  int64_t elements_before(size_t output);
   /// These ignore an output that the node does not have. One that gets no shape stays unranked.
   void set_dtype(size_t i, DType dtype, Container container = Container::tensor);
   void set_shape(size_t i, Shape shape);
@@ -73,6 +76,8 @@ class RuleContext {
   std::span<Facts> outputs_;
   Phase phase_;
   Broadcaster* broadcaster_;
+  size_t counted_outputs_ = 0;
+  int64_t counted_elements_ = 0;
 };
 
 }  // namespace tenon::core

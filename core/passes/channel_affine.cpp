@@ -19,9 +19,14 @@ ValuePtr reshape(Builder& builder, const ValuePtr& value, const Dims& dims) {
   return builder.add("Reshape", {value, Builder::integers(dims)});
 }
 
+/// Each node that a layer absorbs copies its weights and its list of sources, so a long chain would
+/// take quadratic time and memory.
+constexpr ptrdiff_t most_absorbed = 16;
+
 /// Narrower floats are left alone: scaled weights could leave their range.
 bool can_absorb(const Node& layer) {
-  if (!layer.is("Conv") && !layer.is("ConvTranspose") && !layer.is("Gemm")) return false;
+  if (!is_one_of(layer, {"Conv", "ConvTranspose", "Gemm"})) return false;
+  if (std::ranges::count(layer.sources, '+') >= most_absorbed) return false;
   const Facts& output = layer.outputs[0]->facts;
   const bool is_wide = output.dtype == TENON_FLOAT32 || output.dtype == TENON_FLOAT64;
   return is_wide && output.ranked && layer.inputs[1]->constant() &&
@@ -112,7 +117,7 @@ bool absorb(Builder& builder, Node& layer, const Affine& affine) {
 }  // namespace
 
 Replacement fold_channel_affine(Rewriter& rewriter, Node& node) {
-  if (!node.is("BatchNormalization") && !node.is("Mul") && !node.is("Add")) return std::nullopt;
+  if (!is_one_of(node, {"BatchNormalization", "Mul", "Add"})) return std::nullopt;
   for (const size_t i : {0, 1}) {
     const Node* producer = rewriter.producer(node.inputs[i]);
     if (producer == nullptr || rewriter.use_count(node.inputs[i]) != 1) continue;

@@ -7,10 +7,6 @@
 namespace tenon::core {
 namespace {
 
-bool is_any_of(const Node& node, std::initializer_list<std::string_view> ops) {
-  return std::any_of(ops.begin(), ops.end(), [&](std::string_view op) { return node.is(op); });
-}
-
 bool keeps_shape(const Node& node, const ValuePtr& input) {
   const Facts& output = node.outputs[0]->facts;
   return output.ranked && input->facts.ranked && output.shape == input->facts.shape;
@@ -55,8 +51,8 @@ bool passes_on(const Node& node, size_t i) {
   if (node.is("Pad")) return is_filled_with(node.inputs[1], 0);
   if (node.is("Slice")) return steps_forward(node);
   if (node.is("Transpose")) return keeps_axes(node);
-  if (is_any_of(node, {"Sum", "Min", "Max"})) return node.inputs.size() == 1;
-  return is_any_of(node,
+  if (is_one_of(node, {"Sum", "Min", "Max"})) return node.inputs.size() == 1;
+  return is_one_of(node,
                    {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Expand", "Tile", "Split"}) &&
          asks_nothing_new(node);
 }

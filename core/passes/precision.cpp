@@ -14,10 +14,6 @@
 namespace tenon::core {
 namespace {
 
-bool is_one_of(const Node& node, std::initializer_list<std::string_view> names) {
-  return std::find(names.begin(), names.end(), node.op->name) != names.end();
-}
-
 /// Its fourth input is a mask. One with a cache is left out, or every run would cast all of that.
 bool is_attention(const Node& node) {
   return is_one_of(node, {"ScaledAttention", "Attention"}) && node.outputs.size() == 1 &&
@@ -101,7 +97,7 @@ void find_logits(const Graph& graph, ValueSet& logits) {
     const bool is_bounded = is_norm(*node) || is_one_of(*node, {"Sigmoid", "Tanh", "HardSigmoid"});
     const bool makes_logits = std::any_of(node->outputs.begin(), node->outputs.end(),
                                           [&](const ValuePtr& v) { return logits.contains(v); });
-    if (is_one_of(*node, {"Softmax", "LogSoftmax", "SoftmaxCrossEntropyLoss"}) ||
+    if (is_one_of(*node, {"Softmax", "SoftmaxCrossEntropyLoss"}) ||
         (makes_logits && !is_dense(*node) && !is_bounded)) {
       for (size_t i = 0; i < node->inputs.size(); ++i) {
         if (is_float_data(*node, i) && !node->inputs[i]->constant()) logits.insert(node->inputs[i]);

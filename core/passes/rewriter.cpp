@@ -68,6 +68,10 @@ size_t Rewriter::use_count(const ValuePtr& value) const {
   return found == use_counts_.end() ? 0 : found->second;
 }
 
+bool is_one_of(const Node& node, std::initializer_list<std::string_view> ops) {
+  return std::ranges::any_of(ops, [&](std::string_view op) { return node.is(op); });
+}
+
 void drop_dead_nodes(Graph& graph) {
   std::unordered_set<const Value*> needed;
   for (const ValuePtr& output : graph.outputs) needed.insert(output.get());

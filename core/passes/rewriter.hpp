@@ -37,6 +37,8 @@ class Rewriter : public Builder {
   std::unordered_map<ValuePtr, size_t> use_counts_;
 };
 
+bool is_one_of(const Node& node, std::initializer_list<std::string_view> ops);
+
 /// Drops the nodes that no output needs, in this graph alone.
 void drop_dead_nodes(Graph& graph);
 

@@ -4,7 +4,6 @@
 //
 // Those tables are as wide as x, and hold each angle twice.
 #include <algorithm>
-#include <array>
 
 #include "core/ops/op.hpp"
 #include "core/passes/constants.hpp"
@@ -53,6 +52,7 @@ ValuePtr before_turning(Rewriter& rewriter, const ValuePtr& value) {
 }
 
 bool repeats_its_half(const Tensor& table) {
+  if (sdk::is_narrow(table.dtype())) return false;  // its halves may not be whole bytes
   const size_t half = sdk::byte_size(table.dtype(), static_cast<size_t>(table.dims().back() / 2));
   for (const std::byte* row = table.data(); row < table.data() + table.byte_size();
        row += 2 * half) {
@@ -64,12 +64,10 @@ bool repeats_its_half(const Tensor& table) {
 /// Whether a node makes each row of its result from one row of input 0, and treats all of its
 /// elements alike. The two are known to be equally wide.
 bool keeps_rows(const Node& node) {
-  const auto is_it = [&](std::string_view op) { return node.is(op); };
   if (node.is("Mul")) return scalar_beside(node.inputs[1], node.inputs[0]).has_value();
   if (node.is("Gather")) return !is_last_axis(node.attributes.integer("axis"), node.inputs[0]);
   if (node.is("Slice")) return !node.input(4) || is_filled_with(node.inputs[4], 1);
-  constexpr std::array ops = {"Cast", "Cos", "Sin", "Expand", "Reshape", "Squeeze", "Unsqueeze"};
-  return std::any_of(ops.begin(), ops.end(), is_it);
+  return is_one_of(node, {"Cast", "Cos", "Sin", "Expand", "Reshape", "Squeeze", "Unsqueeze"});
 }
 
 bool has_equal_halves(Rewriter& rewriter, ValuePtr table, Dim width) {

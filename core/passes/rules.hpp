@@ -14,11 +14,10 @@ Replacement propagate_constants(Rewriter& rewriter, Node& node);
 Replacement drop_no_op(Rewriter& rewriter, Node& node);
 Replacement splice_known_branch(Rewriter& rewriter, Node& node);
 Replacement drop_unused_captures(Rewriter& rewriter, Node& node);
-Replacement bypass_sequence(Rewriter& rewriter, Node& node);
 Replacement gather_as_slice(Rewriter& rewriter, Node& node);
-Replacement divide_wide_split(Rewriter& rewriter, Node& node);
 
-/// These two remember what they have seen, so each serves one walk.
+/// These remember what they have seen, so each serves one walk.
+Rewriter::Rule bypass_sequences();
 Rewriter::Rule read_dimensions_at_source();
 Rewriter::Rule merge_repeats();
 

@@ -30,7 +30,7 @@ void propagate(Graph& graph, Workspace& workspace) {
     const bool changed =
         Rewriter::apply(graph, workspace,
                         first_of({note_bodies, splice_known_branch, propagate_constants, drop_no_op,
-                                  bypass_sequence, gather_as_slice, merge_repeats()}));
+                                  bypass_sequences(), gather_as_slice, merge_repeats()}));
     if (!changed || !has_bodies) return;
   }
 }
@@ -48,7 +48,7 @@ void simplify(Graph& graph, Workspace& workspace) {
   Rewriter::apply(graph, workspace, merge_projections(graph));
   Rewriter::apply(graph, workspace,
                   first_of({recognise_gelu, recognise_norm, fold_channel_affine, fold_zero_pad,
-                            fold_transpose, divide_wide_split}));
+                            fold_transpose}));
 }
 
 }  // namespace tenon::core

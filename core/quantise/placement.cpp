@@ -4,13 +4,10 @@
 #include <algorithm>
 
 #include "core/ops/op.hpp"
+#include "core/passes/rewriter.hpp"
 
 namespace tenon::core::quantise {
 namespace {
-
-bool is_one_of(const Node& node, std::initializer_list<std::string_view> ops) {
-  return std::ranges::find(ops, node.op->name) != ops.end();
-}
 
 bool rearranges(const Node& node) {
   return is_one_of(node, {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose"});

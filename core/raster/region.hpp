@@ -10,8 +10,8 @@
 namespace tenon::core {
 
 /// For every index i over the axes:
-///   target[target_offset + sum(i * target_stride)] = source[source_offset + sum(i *
-///   source_stride)]
+///   target[target_offset + sum(i * target_stride)] =
+///       source[source_offset + sum(i * source_stride)]
 ///
 /// A *logical* region counts elements as if both tensors were plain and dense; a *stored* one
 /// counts them as they lie in memory.

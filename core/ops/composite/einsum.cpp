@@ -193,11 +193,14 @@ Operand contract(const Lowering& g, Operand a, Operand b, const Labels& needed) 
 Terms lower_einsum(const Lowering& g) {
   require_domain(g.input(0).dtype(), Domain::numbers, "input 0");
   const auto [operands, result] = read_equation(g);
+  // After each operand: the labels of the result and of the later operands.
+  std::vector<Labels> needed(operands.size(), result);
+  for (size_t i = operands.size() - 1; i > 0; --i) {
+    needed[i - 1] = needed[i] + without(operands[i].labels, needed[i]);
+  }
   Operand y = take_diagonals(g, operands[0]);
   for (size_t i = 1; i < operands.size(); ++i) {
-    Labels needed = result;
-    for (size_t later = i + 1; later < operands.size(); ++later) needed += operands[later].labels;
-    y = contract(g, y, take_diagonals(g, operands[i]), needed);
+    y = contract(g, y, take_diagonals(g, operands[i]), needed[i]);
   }
   y = sum_over(g, y, without(y.labels, result));
   return {g.transpose(y.value, axes_of(y, result))};

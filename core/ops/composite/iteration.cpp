@@ -48,9 +48,9 @@ Term common_length(const Lowering& g, const Terms& lengths) {
     if (first && other && first != other) {
       invalid("it scans inputs of the lengths {} and {}", *first, *other);
     }
-    longest = maximum(longest, lengths[i]);
+    longest = g.compute(maximum(longest, lengths[i]));
   }
-  return g.compute(longest);
+  return longest;
 }
 
 // ---- Scan --------------------------------------------------------------------------------------

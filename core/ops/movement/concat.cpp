@@ -110,11 +110,9 @@ void split_shapes(RuleContext& context) {
 Regions split_regions(RuleContext& context, size_t output) {
   const Shape& whole = context.shape(0);
   const size_t axis = axis_of(context, whole.size());
-  int64_t start = 0;
-  for (size_t i = 0; i < output; ++i) start += context.output(i).shape[axis].value();
   const int64_t rows = product(whole, 0, axis).value();
   const int64_t length = product(context.output(output).shape, axis).value();
-  return {{.source_offset = start * product(whole, axis + 1).value(),
+  return {{.source_offset = context.elements_before(output) / rows,
            .axes = {{rows, product(whole, axis).value(), length}, {length, 1, 1}}}};
 }
 

@@ -275,7 +275,7 @@ class ProjectionMerger {
       sources.insert(sources.end(), {member.weight, member.bias, member.factor});
     }
     rewriter.set_origin(family.members[0].result->name, "MatMul");
-    Merged& merged = merged_[sources];
+    Merged& merged = merged_[family.members[0].is_transposed][sources];
     if (!merged.weight || !merged.weight->constant()) merged = join(rewriter, family.members);
     const ValuePtr result = add_product(rewriter, family.members, merged);
     rewriter.set_origin(family.members[0].result->name, "Split");
@@ -294,8 +294,8 @@ class ProjectionMerger {
 
   /// By a projection's result: its family, and its number there.
   std::unordered_map<ValuePtr, std::pair<std::shared_ptr<Family>, size_t>> places_;
-  /// Layers that share their weights share the merged ones.
-  std::map<BySources::Sources, Merged, BySources> merged_;
+  /// Layers that share their weights share the merged ones, if both transpose them or neither does.
+  std::map<bool, std::map<BySources::Sources, Merged, BySources>> merged_;
 };
 
 }  // namespace

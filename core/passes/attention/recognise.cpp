@@ -16,8 +16,7 @@ const Shape& shape_of(const ValuePtr& value) {
 ValuePtr read_by(Rewriter& rewriter, const ValuePtr& value,
                  std::initializer_list<std::string_view> ops) {
   const Node* node = value ? rewriter.producer(value) : nullptr;
-  const auto is_it = [&](std::string_view op) { return node->is(op); };
-  return node != nullptr && std::any_of(ops.begin(), ops.end(), is_it) ? node->inputs[0] : nullptr;
+  return node != nullptr && is_one_of(*node, ops) ? node->inputs[0] : nullptr;
 }
 
 /// From [..., size, keys] to [..., keys, size]. PyTorch swaps the two with the others merged.

@@ -16,7 +16,7 @@ bool only_selects(const Node& node) {
     return node.attributes.string("mode") == "nearest" &&
            node.attributes.string("coordinate_transformation_mode") != "tf_crop_and_resize";
   }
-  return (node.op->regions && !node.is("ConstantOfShape")) || node.is("Gather");
+  return (node.op->regions && !node.is("UpdateCache")) || node.is("Gather");
 }
 
 size_t moved_input_count(const Node& node) {
@@ -88,9 +88,8 @@ class EarlyQuantiser {
       return nullptr;
     }
     if (const auto bounds = clamp_bounds(*found)) return clamped(Node(*found), *bounds, depth);
-    const bool keeps_count = found->is("Concat") || found->is("Transpose") ||
-                             found->is("Reshape") || found->is("Flatten") || found->is("Squeeze") ||
-                             found->is("Unsqueeze");
+    const bool keeps_count =
+        is_one_of(*found, {"Concat", "Transpose", "Reshape", "Flatten", "Squeeze", "Unsqueeze"});
     const bool pads = found->is("Pad") && border_of(*found);
     return keeps_count || pads ? moved(*found, depth) : nullptr;
   }

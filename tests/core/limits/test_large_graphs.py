@@ -8,7 +8,15 @@ import pytest
 
 import tenon
 from bench.models.large_graphs import FORMS
-from support.graphs import check, check_against_onnxruntime, make_model, node, random, run_tenon
+from support.graphs import (
+    check,
+    check_against_onnxruntime,
+    make_graph,
+    make_model,
+    node,
+    random,
+    run_tenon,
+)
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -30,17 +38,30 @@ def test_buffers_that_all_live_at_once_stay_apart_and_later_ones_reuse_them(rng)
     check(make_model(nodes, {"x": x}), {"x": x}, [abs(x)])
 
 
+def run_on_a_small_stack(model, inputs):
+    usual = threading.stack_size(256 * 1024)
+    try:
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(run_tenon, model, inputs).result()
+    finally:
+        threading.stack_size(usual)
+
+
 def test_a_long_chain_and_a_wide_sum_need_little_stack():
     x = {"v0": np.ones(2, np.float32)}
     nodes = [node("Neg", f"v{i}", f"v{i + 1}") for i in range(2000)]
     model = make_model([*nodes, node("Sum", ["v2000"] * 5000)], x)
-    usual = threading.stack_size(256 * 1024)
-    try:
-        with ThreadPoolExecutor(1) as thread:
-            [y] = thread.submit(run_tenon, model, x).result()
-    finally:
-        threading.stack_size(usual)
+    [y] = run_on_a_small_stack(model, x)
     assert y.tolist() == [5000, 5000]
+
+
+def test_a_scan_of_many_inputs_needs_little_stack():
+    x = {"x": np.float32([1, 2, 3])}
+    items = {f"item{i}": np.float32(0) for i in range(1000)}
+    body = make_graph([node("Neg", "item0", "result")], items)
+    scan = node("Scan", ["x"] * len(items), body=body, num_scan_inputs=len(items))
+    [y] = run_on_a_small_stack(make_model([scan], x, shapes={"x": ["length"]}), x)
+    assert y.tolist() == [-1, -2, -3]
 
 
 def test_sequences_that_share_their_start_stay_apart():

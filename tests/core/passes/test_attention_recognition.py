@@ -7,6 +7,7 @@ import tenon
 from support.block_quantised import BlockWeights
 from support.graphs import (
     assert_close,
+    check,
     check_against_onnxruntime,
     make_model,
     node,
@@ -234,3 +235,18 @@ def test_block_quantised_projections_of_one_form_become_one_product(rng, forms, 
     model = make_model(nodes, inputs, "q k v", constants=constants)
     steps = check_against_onnxruntime(model, inputs, atol=2e-3)
     assert [step.op for step in steps].count("Linear") == products
+
+
+def test_projections_that_share_weights_but_not_their_orientation(rng):
+    inputs = {"x": random(rng, (2, 5, 8))}
+    constants = {f"w{name}": random(rng, (8, 8)) for name in "qk"}
+    constants["split"] = np.int64([0, 0, 2, 4])
+    nodes = []
+    for name in ("q0", "k0", "q1", "k1"):
+        operands, flag = f"x w{name[0]}", int(name[1])
+        nodes.append(node("MatMul", operands, f"{name}_", domain="ai.tenon", transpose_b=flag))
+        nodes.append(node("Reshape", f"{name}_ split", name))
+    model = make_model(nodes, inputs, "q0 k0 q1 k1", constants=constants)
+    x, q, k = inputs["x"], constants["wq"], constants["wk"]
+    steps = check(model, inputs, [(x @ w).reshape(2, 5, 2, 4) for w in (q, k, q.T, k.T)])
+    assert [step.op for step in steps].count("MatMul") == 2

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import tenon
 from support.graphs import check_against_reference, make_model, node, random
 
 CHANNELS = 6
@@ -171,3 +172,15 @@ def test_matmul_takes_a_transpose_of_the_last_two_axes(rng, order, is_gone):
     nodes = [node("Transpose", "b", "turned", perm=order), node("MatMul", "a turned")]
     steps = check_against_reference(make_model(nodes, inputs), inputs)
     assert ([step.op for step in steps] == ["MatMul"]) == is_gone
+
+
+def test_a_layer_absorbs_only_the_start_of_a_long_chain(rng):
+    nodes = [node("Conv", "x w", "v0")]
+    nodes += [node("Add", f"v{i} term", f"v{i + 1}") for i in range(20)]
+    constants = {"w": random(rng, (CHANNELS, CHANNELS, 1, 1)), "term": np.float32(0.5)}
+    inputs = {"x": random(rng, IMAGE)}
+    model = make_model(nodes, inputs, constants=constants)
+    check_against_reference(model, inputs)
+    conv, *rest = tenon.Model(model, backends="reference").steps()
+    assert conv.sources.count("Add") == 16
+    assert sum(step.sources.count("Add") for step in rest) == 4

@@ -4,7 +4,14 @@ import numpy as np
 import pytest
 
 import tenon
-from support.graphs import make_model, node, random, run_onnxruntime, run_tenon
+from support.graphs import (
+    check_against_reference,
+    make_model,
+    node,
+    random,
+    run_onnxruntime,
+    run_tenon,
+)
 
 PARAMETERS = {
     "s": np.float32(0.05),
@@ -131,3 +138,12 @@ def test_dynamic_quantisation(rng):
     constants = weights(rng, (20, 24), 24) | {"b": random(rng, (24,))}
     steps = steps_of(nodes, {"x": random(rng, (2, 3, 20))}, **constants)
     assert "reference" not in {step.backend for step in steps}
+
+
+def test_a_cache_is_updated_in_floats(rng):
+    inputs = {"q": random(rng, (1, 3, 16)), "k": pixels(rng, (1, 3, 8))}
+    sizes = {"num_heads": 2, "kv_num_heads": 1, "domain": "com.microsoft"}
+    attention = node("GroupQueryAttention", ["q", "kf", "kf", "", "", "last", "total"], **sizes)
+    constants = PARAMETERS | {"last": np.int32([2]), "total": np.int32(3)}
+    model = make_model([dequantise("k"), attention], inputs, constants=constants)
+    check_against_reference(model, inputs)
