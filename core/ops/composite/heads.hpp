@@ -7,6 +7,12 @@
 
 namespace tenon::core {
 
+/// Whether input 0 has rank 3. If its rank is unknown, an attribute that only rank 3 needs tells.
+inline bool is_packed(const Lowering& g, std::string_view heads_attribute) {
+  const Facts& facts = g.node().inputs[0]->facts;
+  return facts.ranked ? facts.rank() == 3 : g.attributes().has(heads_attribute);
+}
+
 /// Throws unless the heads divide the width.
 inline Dim head_size(Dim width, int64_t heads, std::string_view role) {
   if (width.value_or(0) % heads != 0) {

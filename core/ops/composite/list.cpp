@@ -11,6 +11,7 @@ void add_composite_ops(Ops& ops) {
   add_geometry_ops(ops);
   add_einsum_ops(ops);
   add_attention_ops(ops);
+  add_rotary_ops(ops);
   add_scaled_attention_ops(ops);
   add_linear_attention_ops(ops);
   add_loss_ops(ops);

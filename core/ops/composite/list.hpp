@@ -12,6 +12,7 @@ void add_indexing_ops(Ops& ops);
 void add_geometry_ops(Ops& ops);
 void add_einsum_ops(Ops& ops);
 void add_attention_ops(Ops& ops);
+void add_rotary_ops(Ops& ops);
 void add_scaled_attention_ops(Ops& ops);
 void add_linear_attention_ops(Ops& ops);
 void add_loss_ops(Ops& ops);

@@ -1,6 +1,5 @@
 // Spells the vocabulary of lowerings in primitives and data movement.
 #include "core/ops/composite/lowering.hpp"
-#include "core/ops/primitives/checks.hpp"
 
 #include <algorithm>
 
@@ -288,21 +287,6 @@ Facts without_axis(const Facts& facts, int64_t axis) {
   Shape shape = facts.shape;
   shape.erase(shape.begin() + static_cast<ptrdiff_t>(normalise_axis(axis, shape.size())));
   return Facts::of(facts.dtype, std::move(shape));
-}
-
-void require_shape(const Facts& facts, const Shape& shape, std::string_view role) {
-  const auto agree = [](Dim a, Dim b) { return !conflict(a, b); };
-  const Shape& given = facts.shape;
-  if (!facts.ranked || std::equal(given.begin(), given.end(), shape.begin(), shape.end(), agree)) {
-    return;
-  }
-  invalid("{} has the shape {} but must have the shape {}", role, to_string(given),
-          to_string(shape));
-}
-
-void require_least_rank(const Facts& facts, size_t rank, std::string_view role) {
-  if (!facts.ranked || facts.rank() >= rank) return;
-  invalid("{} has the shape {} but must have rank {} or more", role, to_string(facts.shape), rank);
 }
 
 int64_t count_attribute(const Attributes& attributes, std::string_view name) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/ops/pointwise/pointwise.hpp"
+#include "core/ops/primitives/checks.hpp"
 
 namespace tenon::core {
 
@@ -94,9 +95,6 @@ Term widen(const Term& x);
 Dim known_dim(const Term& x, int64_t axis);
 /// The facts of one slice of a tensor.
 Facts without_axis(const Facts& facts, int64_t axis);
-/// Throws if the facts contradict `shape`, in which Dim::unknown() matches any dimension.
-void require_shape(const Facts& facts, const Shape& shape, std::string_view role);
-void require_least_rank(const Facts& facts, size_t rank, std::string_view role);
 /// An attribute that counts something, and so is 1 or more. No product of two overflows.
 int64_t count_attribute(const Attributes& attributes, std::string_view name);
 

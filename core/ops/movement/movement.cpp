@@ -1,7 +1,6 @@
 // Reads the movement ops' operands and makes their regions.
 #include "core/ops/movement/movement.hpp"
 
-#include "core/limits/limits.hpp"
 #include "core/raster/algebra.hpp"
 
 namespace tenon::core {
@@ -31,19 +30,6 @@ std::optional<Shape> integer_list(const RuleContext& context, size_t input, std:
     invalid("{} has the shape {} but must be a list", role, to_string(facts.shape));
   }
   return facts.integers();
-}
-
-AxisList distinct_axes(const Shape& axes, size_t rank) {
-  check_rank(rank);
-  AxisList list;
-  AxisSet seen;
-  for (const Dim entry : axes) {
-    const size_t axis = normalise_axis(entry.value(), rank);
-    if (seen[axis]) invalid("axis {} is named twice", axis);
-    seen.set(axis);
-    list.push_back(axis);
-  }
-  return list;
 }
 
 AxisSet to_set(const AxisList& axes) {

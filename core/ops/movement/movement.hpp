@@ -6,6 +6,7 @@
 #include <bitset>
 
 #include "core/ops/op.hpp"
+#include "core/ops/primitives/checks.hpp"
 
 namespace tenon::core {
 
@@ -28,11 +29,8 @@ Region box_region(size_t source, const Shape& extents, const sdk::PerAxis& sourc
 /// The elements of an input that is a list of integers; nothing if its length is not known.
 std::optional<Shape> integer_list(const RuleContext& context, size_t input, std::string_view role);
 
-using AxisList = boost::container::small_vector<size_t, 5>;
 using AxisSet = std::bitset<TENON_MAX_RANK>;
 
-/// Known axes as indices below `rank`. Throws if one is out of range or comes twice.
-AxisList distinct_axes(const Shape& axes, size_t rank);
 AxisSet to_set(const AxisList& axes);
 
 /// The `elements` rule of any op that has `regions`: it moves the symbols as a run moves data.

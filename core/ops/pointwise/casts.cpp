@@ -1,6 +1,7 @@
 // Changes of dtype.
 #include "core/ops/pointwise/narrow.hpp"
 #include "core/ops/pointwise/pointwise.hpp"
+#include "core/ops/primitives/checks.hpp"
 
 namespace tenon::core {
 namespace {

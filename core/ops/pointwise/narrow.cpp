@@ -2,6 +2,7 @@
 #include "core/ops/pointwise/narrow.hpp"
 
 #include "core/ops/pointwise/pointwise.hpp"
+#include "core/ops/primitives/checks.hpp"
 
 namespace tenon::core {
 namespace {

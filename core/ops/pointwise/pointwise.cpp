@@ -109,19 +109,6 @@ void require_broadcasts_to(const Shape& shape, const Shape& target, std::string_
           to_string(target));
 }
 
-DType dtype_attribute(const Attributes& attributes, std::string_view name) {
-  const int64_t number = attributes.integer(name);
-  const auto dtype = static_cast<DType>(number);
-  if (dtype == number && sdk::is_narrow(dtype)) {
-    unsupported("attribute \"{}\" names {}, which is not supported here", name, dtype_name(dtype));
-  }
-  if (dtype != number || !contains(Domain::any, dtype)) {
-    unsupported("attribute \"{}\" names ONNX's element type {}, which is not supported", name,
-                number);
-  }
-  return dtype;
-}
-
 void add_pointwise_ops(Ops& ops) {
   ops.push_back({.name = "Elementwise",
                  .inputs = {0, Arity::many},

@@ -20,8 +20,6 @@ Op opcode_op(std::string name, Domain domain, tenon_opcode opcode);
 void require_domain(DType dtype, Domain domain, std::string_view role);
 /// Throws unless `shape`, which `role` names, broadcasts to `target` and leaves it as it is.
 void require_broadcasts_to(const Shape& shape, const Shape& target, std::string_view role);
-/// The dtype that an attribute names. Throws if Tenon has no such dtype.
-DType dtype_attribute(const Attributes& attributes, std::string_view name);
 
 void add_arithmetic_ops(Ops& ops);
 void add_logic_ops(Ops& ops);

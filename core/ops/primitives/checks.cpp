@@ -1,7 +1,9 @@
-// The checks that the primitives' rules share.
+// The checks that rules and lowerings share.
 #include "core/ops/primitives/checks.hpp"
 
 #include <algorithm>
+
+#include "core/limits/limits.hpp"
 
 namespace tenon::core {
 
@@ -12,23 +14,30 @@ Dim agreed(Dim given, Dim wanted, std::string_view what) {
   return given.known() ? given : wanted;
 }
 
+void require_shape(const Facts& facts, const Shape& shape, std::string_view role) {
+  const auto agree = [](Dim a, Dim b) { return !conflict(a, b); };
+  const Shape& given = facts.shape;
+  if (!facts.ranked || std::equal(given.begin(), given.end(), shape.begin(), shape.end(), agree)) {
+    return;
+  }
+  invalid("{} has the shape {} but must have the shape {}", role, to_string(given),
+          to_string(shape));
+}
+
+void require_least_rank(const Facts& facts, size_t rank, std::string_view role) {
+  if (!facts.ranked || facts.rank() >= rank) return;
+  invalid("{} has the shape {} but must have rank {} or more", role, to_string(facts.shape), rank);
+}
+
 void require_shape(const RuleContext& context, size_t input, const Shape& wanted,
                    std::string_view role) {
-  if (!context.has_input(input)) return;
-  const Shape& given = context.shape(input);
-  const auto may_agree = [](Dim a, Dim b) { return !conflict(a, b); };
-  if (!std::equal(given.begin(), given.end(), wanted.begin(), wanted.end(), may_agree)) {
-    invalid("{} has the shape {} but must have {}", role, to_string(given), to_string(wanted));
-  }
+  if (context.has_input(input)) require_shape(context.input(input), wanted, role);
 }
 
 const Shape& shape_from_rank(const RuleContext& context, size_t input, size_t least,
                              std::string_view role) {
-  const Shape& shape = context.shape(input);
-  if (shape.size() < least) {
-    invalid("{} has the shape {} but must have rank {} or more", role, to_string(shape), least);
-  }
-  return shape;
+  require_least_rank(context.input(input), least, role);
+  return context.shape(input);
 }
 
 void require_single(const RuleContext& context, size_t input, std::string_view role) {
@@ -67,10 +76,15 @@ void require_flags(const RuleContext& context, std::initializer_list<std::string
   for (const std::string_view name : names) context.attributes().flag(name);
 }
 
-DType dtype_attribute(const RuleContext& context, std::string_view name) {
-  const auto dtype = static_cast<DType>(count_attribute(context, name, 1));
-  if (sdk::dtype_info(dtype).bits == 0 || sdk::is_narrow(dtype)) {
-    unsupported("{} names the unsupported type {}", name, dtype);
+DType dtype_attribute(const Attributes& attributes, std::string_view name) {
+  const int64_t number = attributes.integer(name);
+  const auto dtype = static_cast<DType>(number);
+  if (dtype == number && sdk::is_narrow(dtype)) {
+    unsupported("attribute \"{}\" names {}, which is not supported here", name, dtype_name(dtype));
+  }
+  if (dtype != number || sdk::byte_size(dtype) == 0) {
+    unsupported("attribute \"{}\" names ONNX's element type {}, which is not supported", name,
+                number);
   }
   return dtype;
 }
@@ -79,16 +93,15 @@ size_t axis_attribute(const RuleContext& context) {
   return normalise_axis(context.attributes().integer("axis"), context.rank(0));
 }
 
-std::vector<size_t> distinct_axes(const Dims& axes, size_t rank) {
-  std::vector<size_t> indices;
-  for (const int64_t axis : axes) {
-    const size_t index = normalise_axis(axis, rank);
-    if (std::find(indices.begin(), indices.end(), index) != indices.end()) {
-      invalid("axis {} is listed twice", index);
-    }
-    indices.push_back(index);
+AxisList distinct_axes(const Shape& axes, size_t rank) {
+  check_rank(rank);
+  AxisList list;
+  for (const Dim entry : axes) {
+    const size_t axis = normalise_axis(entry.value(), rank);
+    if (std::ranges::count(list, axis) != 0) invalid("axis {} is named twice", axis);
+    list.push_back(axis);
   }
-  return indices;
+  return list;
 }
 
 }  // namespace tenon::core

@@ -1,4 +1,4 @@
-// Checks of operands and attributes that the primitives' rules share. Each throws with the cause.
+// Checks of operands and attributes that rules and lowerings share. Each throws with the cause.
 #pragma once
 
 #include <string_view>
@@ -9,6 +9,10 @@ namespace tenon::core {
 
 /// Of two dimensions that must be equal, the one that says more. `what` is "the batch size".
 Dim agreed(Dim given, Dim wanted, std::string_view what);
+
+/// Throws if the facts contradict `shape`, in which Dim::unknown() matches any dimension.
+void require_shape(const Facts& facts, const Shape& shape, std::string_view role);
+void require_least_rank(const Facts& facts, size_t rank, std::string_view role);
 
 /// Passes if the input is omitted.
 void require_shape(const RuleContext& context, size_t input, const Shape& wanted,
@@ -37,13 +41,15 @@ int64_t count_attribute(const RuleContext& context, std::string_view name, int64
 /// Attributes that must each hold one integer.
 void require_flags(const RuleContext& context, std::initializer_list<std::string_view> names);
 
-/// An attribute that names a dtype by its number.
-DType dtype_attribute(const RuleContext& context, std::string_view name);
+/// The dtype that an attribute names. Throws if Tenon has no such dtype.
+DType dtype_attribute(const Attributes& attributes, std::string_view name);
 
 /// The attribute "axis", as an index into input 0's shape.
 size_t axis_attribute(const RuleContext& context);
 
-/// A list of axes as indices below `rank`, none of them twice.
-std::vector<size_t> distinct_axes(const Dims& axes, size_t rank);
+using AxisList = boost::container::small_vector<size_t, 5>;
+
+/// Known axes as indices below `rank`. Throws if one is out of range or comes twice.
+AxisList distinct_axes(const Shape& axes, size_t rank);
 
 }  // namespace tenon::core

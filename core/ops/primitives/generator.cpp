@@ -51,7 +51,7 @@ std::optional<Shape> range_elements(RuleContext& context) {
 void random_types(RuleContext& context) {
   context.require_dtype(0, {TENON_INT64});
   context.attributes().choice("kind", {"uniform", "normal"});
-  const DType dtype = dtype_attribute(context, "dtype");
+  const DType dtype = dtype_attribute(context.attributes(), "dtype");
   if (!sdk::is_float(dtype)) invalid("dtype is {} but must be a float type", dtype_name(dtype));
   context.set_dtype(0, dtype);
 }

@@ -36,7 +36,7 @@ void reduce_shapes(RuleContext& context) {
   }
   if (const std::optional<Dims> listed = context.known_integers(1)) {
     uint64_t axes = 0;
-    for (const size_t axis : distinct_axes(*listed, rank)) axes |= uint64_t{1} << axis;
+    for (const size_t axis : distinct_axes(to_shape(*listed), rank)) axes |= uint64_t{1} << axis;
     return context.set_shape(0, reduced_shape(context, axes));
   }
   if (context.attributes().flag("keepdims")) return context.set_rank(0, rank);

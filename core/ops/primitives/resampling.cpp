@@ -14,8 +14,6 @@ constexpr size_t roi_input = 1;
 constexpr size_t scales_input = 2;
 constexpr size_t sizes_input = 3;
 
-using Axes = std::vector<size_t>;
-
 void resize_types(RuleContext& context) {
   context.require_float(roi_input);
   context.require_float(scales_input);
@@ -30,8 +28,8 @@ void resize_types(RuleContext& context) {
   require_flags(context, {"antialias", "exclude_outside"});
 }
 
-Axes resized_axes(const RuleContext& context) {
-  Axes axes = distinct_axes(context.attributes().integers("axes"), context.rank(0));
+AxisList resized_axes(const RuleContext& context) {
+  AxisList axes = distinct_axes(to_shape(context.attributes().integers("axes")), context.rank(0));
   if (!axes.empty()) return axes;
   axes.resize(context.rank(0));
   std::iota(axes.begin(), axes.end(), 0);
@@ -97,7 +95,7 @@ std::optional<Shape> resized_lengths(const RuleContext& context, Shape lengths) 
 
 void resize_shapes(RuleContext& context) {
   const Shape& input = context.shape(0);
-  const Axes axes = resized_axes(context);
+  const AxisList axes = resized_axes(context);
   const bool crops =
       context.attributes().string("coordinate_transformation_mode") == "tf_crop_and_resize";
   if (crops && !is_absent(context, roi_input)) {

@@ -41,7 +41,7 @@ void dft_shapes(RuleContext& context) {
 void mel_types(RuleContext& context) {
   for (const size_t input : {0, 1, 2}) context.require_dtype(input, {TENON_INT32, TENON_INT64});
   for (const size_t input : {3, 4}) context.require_float(input);
-  context.set_dtype(0, dtype_attribute(context, "output_datatype"));
+  context.set_dtype(0, dtype_attribute(context.attributes(), "output_datatype"));
 }
 
 void mel_shapes(RuleContext& context) {
