@@ -1,7 +1,7 @@
 """An allocation that fails gives an error and leaks nothing, and the next attempt works.
 
 Of the allocations with the same few callers, only the first is refused. TENON_EVERY_ALLOCATION=1
-refuses every one, which takes many minutes.
+refuses every one, which takes many minutes: the time is quadratic in a case's allocations.
 """
 
 import os
