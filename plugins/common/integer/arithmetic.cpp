@@ -1,6 +1,9 @@
 // Quantised Add, Sub and Mul, with any broadcasting.
 #include "common/integer/arithmetic.hpp"
 
+#include <algorithm>
+#include <cmath>
+
 #include "common/cost.hpp"
 #include "common/integer/kernels.hpp"
 
@@ -17,7 +20,7 @@ class Arithmetic {
 
   static void accept(const sdk::Node& node, sdk::Offer& offer) {
     if (!can_combine(node)) {
-      return offer.decline("needs operands quantised to 8 bits, and no epilogue but a clamp");
+      return offer.decline("needs 8-bit operands of like scales, and no epilogue but a clamp");
     }
     for (const size_t i : {0, 1}) {
       if (node.input(i).rank() != node.output(0).rank()) continue;
@@ -45,7 +48,11 @@ class Arithmetic {
 }  // namespace
 
 bool can_combine(const sdk::Node& node) {
-  return is_coded(node.input(0)) && is_coded(node.input(1)) && result_coding(node);
+  if (!is_coded(node.input(0)) || !is_coded(node.input(1)) || !result_coding(node)) return false;
+  // The terms of a sum cancel in float32, which leaves an error of 2^-16 of the larger factor.
+  constexpr float most_factor = 1024;
+  const Combination how = combination_of(node);
+  return how.multiplies || std::max(std::abs(how.a_factor), std::abs(how.b_factor)) <= most_factor;
 }
 
 Combination combination_of(const sdk::Node& node, size_t first) {

@@ -10,7 +10,8 @@
 
 namespace tenon::common::integer {
 
-/// Whether the operands are quantised to 8 bits, and any epilogue only clamps.
+/// Whether the operands are quantised to 8 bits, a sum keeps its precision, and any epilogue only
+/// clamps.
 bool can_combine(const sdk::Node& node);
 
 /// Input `first` is its `a`. For a Sub that must be input 0.

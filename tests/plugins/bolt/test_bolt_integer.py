@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tenon
-from support.graphs import make_model, random, run_reference
+from support.graphs import check, make_model, node, random, run_reference
 from support.quantised import Qdq, kernels_of, random_bytes
 
 pytestmark = pytest.mark.parametrize("dtype", [np.uint8, np.int8])
@@ -113,6 +113,26 @@ def test_arithmetic(rng, dtype, op, other, backend):
     g = Qdq(rng)
     g.rounded(g.op(op, g.input(other, np.int8, 2**-7), g.input((2, 19, 30, 11), dtype)), dtype)
     assert "quantised-arithmetic" in kernels_of(g.check(backends=backend))
+
+
+@pytest.mark.parametrize("ratio", [500, 1e6, 1e8])
+def test_a_sum_of_scales_that_lie_far_apart(dtype, ratio):
+    least = np.iinfo(dtype).min
+    inputs = {
+        "a": np.full(256, least + 229, dtype),
+        "b": np.arange(least, least + 256).astype(dtype),
+    }
+    constants = {"sa": np.float32(0.013 * ratio), "za": inputs["a"][0]}
+    constants |= {"s": np.float32(0.01), "z": dtype(least + 91)}
+    nodes = [
+        node("DequantizeLinear", "a sa za", "x"),
+        node("DequantizeLinear", "b s z", "w"),
+        node("Add", "x w", "sum"),
+        node("QuantizeLinear", "sum s z"),
+    ]
+    model = make_model(nodes, inputs, constants=constants)
+    steps = check(model, inputs, [inputs["b"]], rtol=0, atol=0)
+    assert ("quantised-arithmetic" in kernels_of(steps)) == (ratio == 500)
 
 
 def test_an_activation_is_a_table(rng, dtype):
