@@ -5,6 +5,7 @@
 #include <array>
 #include <cstring>
 
+#include "common/integer/bursts.hpp"
 #include "common/integer/tile.hpp"
 
 namespace tenon::common::integer {
@@ -15,7 +16,7 @@ constexpr double most_spills_a_step = 0.3;
 
 /// Moves as much of each weight into `taken` as a step can hold. Returns whether any is left.
 bool take_step(int16_t* weights, int64_t count, Dot dot, int8_t* taken) {
-  const int16_t room = dot == Dot::bytes ? 128 : 256;
+  const int16_t room = dot == Dot::bytes ? most_lane_weight : 256;
   int16_t left = 0;
   for (int64_t i = 0; i < count; i += 2) {
     const int16_t first = std::clamp<int16_t>(weights[i], INT8_MIN, INT8_MAX);
@@ -142,6 +143,7 @@ void require_sound(bool is_sound) {
 
 Panels::Panels(const Filter& filter, const Runs& runs, const sdk::NodeStore& store)
     : lanes_(vector_lanes()),
+      panel_vectors_(tile_vectors(vector_target())),
       group_vectors_(sdk::ceil_div(filter.outputs, lanes_)),
       vectors_(filter.groups * group_vectors_),
       dot_(forced_dot().value_or(best_dot())) {
@@ -166,6 +168,28 @@ Panels::Panels(const Filter& filter, const Runs& runs, const sdk::NodeStore& sto
                   vectors_ * steps_ * lanes_ + first_spill(vectors_) * (lanes_ + 1));
   require_sound(
       std::ranges::all_of(spilt_steps(), [&](int32_t step) { return step >= 0 && step < steps_; }));
+  if (dot_ != Dot::bytes || group_vectors_ < panel_vectors_ || find_burst_multiply() == nullptr)
+    return;
+  bursts_ = {store, layout + ", bursts", vectors_ / panel_vectors_ * steps_,
+             [&](uint8_t* lengths) { list_bursts(lengths); }};
+}
+
+void Panels::list_bursts(uint8_t* lengths) const {
+  for (int64_t vector = 0; vector < vectors_; ++vector) {
+    if (!starts_whole_panel(vector)) continue;
+    find_bursts(weights(vector), steps_, lengths + vector / panel_vectors_ * steps_);
+  }
+}
+
+bool Panels::starts_whole_panel(int64_t vector) const {
+  const int64_t in_group = vector % group_vectors_;
+  return in_group % panel_vectors_ == 0 && in_group + panel_vectors_ <= group_vectors_;
+}
+
+const uint8_t* Panels::bursts(int64_t vector) const {
+  if (bursts_.data() == nullptr || !starts_whole_panel(vector)) return nullptr;
+  const uint8_t* lengths = bursts_.data() + vector / panel_vectors_ * steps_;
+  return lengths[0] == 0 ? nullptr : lengths;
 }
 
 }  // namespace tenon::common::integer

@@ -50,8 +50,15 @@ class Panels {
     return {spilt_weights(count), static_cast<size_t>(count)};
   }
 
+  /// The lengths of the bursts of the panel that starts at a vector; null if it has none.
+  const uint8_t* bursts(int64_t vector) const;
+
  private:
+  bool starts_whole_panel(int64_t vector) const;
+  void list_bursts(uint8_t* lengths) const;
+
   int64_t lanes_;
+  int64_t panel_vectors_;
   int64_t group_vectors_;
   int64_t vectors_;
   Dot dot_;
@@ -60,6 +67,8 @@ class Panels {
   WeightBuffer<int32_t> index_;
   /// The panels, the spilt weights, and their steps.
   WeightBuffer<int32_t> words_;
+  /// For Dot::bytes: room for as many as there are steps, for each whole panel.
+  WeightBuffer<uint8_t> bursts_;
 };
 
 }  // namespace tenon::common::integer

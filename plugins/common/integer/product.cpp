@@ -199,11 +199,13 @@ void Product::run_panel(const Plan& plan, const Band& band, int64_t vector,
               .offsets = plan.offsets.data(),
               .steps = panels_.steps(),
               .weights = panels_.weights(vector),
+              .bursts = panels_.bursts(vector),
               .initial = initial,
               .sums = sums,
               .ahead = reinterpret_cast<const char*>(panels_.weights(vector + vectors)),
               .ahead_step = is_last ? 0 : band.ahead_step};
-  const Multiply multiply = find_multiply(panels_.dot(), vectors);
+  const Multiply multiply =
+      strip.bursts != nullptr ? find_burst_multiply() : find_multiply(panels_.dot(), vectors);
   for (int64_t row = 0; row < block.rows; row += band.strip_rows) {
     strip.starts = plan.starts.data() + row;
     strip.rows = std::min(band.strip_rows, block.rows - row);

@@ -39,6 +39,7 @@ struct Strip {
   const int32_t* offsets;
   int64_t steps;  ///< at least one
   const int32_t* weights;
+  const uint8_t* bursts;  ///< their lengths, for find_burst_multiply() alone
   /// What the sums start from; it may be `sums`. Both are aligned to a vector.
   const int32_t* initial;
   int64_t initial_stride;
@@ -60,5 +61,7 @@ using Multiply = void (*)(Strip& strip);
 
 /// For 1 to tile_vectors() vectors, and a dot product that the processor has.
 Multiply find_multiply(Dot dot, int64_t vectors);
+/// For a whole panel of Dot::bytes, in the bursts of bursts.hpp. Null below AVX2.
+Multiply find_burst_multiply();
 
 }  // namespace tenon::common::integer

@@ -50,6 +50,30 @@ def test_nothing_saturates(dot, weight, zero_point):
     assert algorithms_of(check(product_model(x, w, zero_point), {"x": x}, [expected])) == {dot}
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("rows", [1, 7, 13, 64])
+def test_long_sums_of_small_weights_do_not_overflow_16_bits(rng, rows, sign):
+    """Inputs of 255 take each lane to its limit, at steps that differ from column to column."""
+    x = np.full((rows, 2403), 255, np.uint8)
+    x[1::2] = random_bytes(rng, x[1::2].shape)
+    w = np.zeros((2403, 336), np.int8)  # the first columns could run on for ever
+    w[:, 64:128] = sign
+    w[:, 128:192] = sign * rng.integers(0, 9, (2403, 64))
+    w[:, 192:] = rng.integers(-2, 3, (2403, 144))
+    w[rng.integers(0, 2403, 300), rng.integers(192, 336, 300)] = sign * 127
+    w[100:102, 255] = sign * 127  # a spill
+    assert algorithms_of(check(product_model(x, w), {"x": x}, [x.astype(np.int32) @ w], threads=2))
+
+
+@pytest.mark.parametrize("groups", [1, 3])
+def test_a_convolution_with_small_weights(rng, groups):
+    x = random_bytes(rng, (1, 18 * groups, 9, 8))
+    w = rng.integers(-3, 9, (80 * groups, 18, 3, 3)).astype(np.int8)
+    conv = node("ConvInteger", "x w", group=groups, pads=[1, 0, 1, 2], strides=[1, 2])
+    model = make_model([conv], {"x": x}, constants={"w": w})
+    assert algorithms_of(check_against_reference(model, {"x": x}, rtol=0, atol=0))
+
+
 @pytest.mark.parametrize("input_dtype", BYTES)
 @pytest.mark.parametrize("weight_dtype", BYTES)
 def test_sums_of_any_bytes(rng, dot, input_dtype, weight_dtype):
