@@ -165,6 +165,8 @@ ResizeAxis ResizeGeometry::tabulate(const Scaling& scaling) const {
   const double radius = mode_ == Mode::cubic ? 2 : 1;
   const bool is_filtered = mode_ != Mode::nearest && !axis.unchanged;
   if (is_filtered) axis.taps = 2 * static_cast<int64_t>(std::ceil(radius / squeeze));
+  axis.indices.reserve(static_cast<size_t>(axis.output * axis.taps));
+  axis.weights.reserve(axis.indices.capacity());
   for (int64_t i = 0; i < axis.output; ++i) {
     const auto position = static_cast<double>(i);
     double coordinate = axis.unchanged ? position : source_coordinate(scaling, position);

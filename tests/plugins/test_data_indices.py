@@ -59,7 +59,7 @@ CASES = [
     Checked("RotaryEmbedding", [floats(1, 1, 2, 8), TABLE, TABLE, [[0, 4]]], 3, PAST_FIVE),
     Checked("TensorScatter", [floats(1, 5, 4), floats(1, 2, 4), [3]], 2, [4, 2**32, 2**62]),
     Checked("ReverseSequence", [TABLE, [5, 1, 2, 3]], 1, [6, -1, *FAR[:3]]),
-    Checked("RNN", RNN, 4, [4, -1, 2**31 - 1], f"{OUT_OF_RANGE}|sequence_lens holds"),
+    Checked("RNN", RNN, 4, [4, -1, 2**31 - 1]),
     Checked(
         "MaxUnpool",
         [floats(1, 1, 2), [[[0, 3]]]],

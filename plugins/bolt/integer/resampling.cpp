@@ -60,8 +60,11 @@ struct PoolTaps {
   static constexpr const char* name = "integer-pool";
 
   static bool suits(const sdk::Node& node, bool is_quantised) {
+    // Each output's taps are walked one by one, those in the padding too.
+    const auto is_short = [](int64_t length) { return length <= 1 << 16; };
     return node.attribute<std::string>("kind") == (is_quantised ? "average" : "max") &&
-           !node.has_output(1);
+           !node.has_output(1) &&
+           std::ranges::all_of(node.attributes<int64_t>("kernel_shape"), is_short);
   }
 
   explicit PoolTaps(const sdk::Node& node)

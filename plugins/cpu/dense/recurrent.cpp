@@ -101,6 +101,8 @@ std::string refusal(const sdk::Node& node) {
     return "the shapes of W and R do not agree";
   }
   if (r_dims[2] == 0) return "has no hidden units";
+  // No memory then bounds the steps of X.
+  if (w_dims[2] == 0) return "has no input features";
   if (node.has_input(peepholes)) return "takes no peepholes";
   if (node.has_attribute("clip")) return "does not clip";
   if (node.attribute<int64_t>("input_forget", 0) != 0) return "does not couple its gates";
@@ -138,7 +140,7 @@ class Recurrent {
     offer.will_pack(w);
     offer.will_pack(r);
     const double weights = common::hint_count(node.input(w)) + common::hint_count(node.input(r));
-    const double features = std::max(static_cast<double>(node.input(w).dims()[2]), 1.0);
+    const auto features = static_cast<double>(node.input(w).dims()[2]);
     const double rows = common::hint_count(node.input(x)) / features;
     offer.set_cost(common::estimate_cost(2 * rows * weights, common::hint_bytes(node),
                                          offer.thread_count(), 0.5));
@@ -316,8 +318,8 @@ class Recurrent {
     if (!context.has_input(sequence_lens)) return;
     for (const int32_t length : context.input<int32_t>(sequence_lens)) {
       if (length >= 0 && length <= sequences.steps) continue;
-      sdk::fail(TENON_ERROR_INVALID_INPUT, "sequence_lens holds ", length, " but X has ",
-                sequences.steps, " steps");
+      sdk::fail(TENON_ERROR_INVALID_INPUT, "the length ", length,
+                " in sequence_lens is out of range for ", sequences.steps, " steps");
     }
   }
 

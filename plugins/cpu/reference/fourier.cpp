@@ -24,6 +24,7 @@ Complex turn(size_t numerator, size_t denominator) {
 FourierTransform::FourierTransform(size_t length)
     : length_(length),
       padded_length_(std::has_single_bit(length) ? length : std::bit_ceil(2 * length - 1)) {
+  twiddles_.reserve(padded_length_ / 2);
   for (size_t i = 0; i < padded_length_ / 2; ++i) twiddles_.push_back(turn(i, padded_length_));
   if (padded_length_ == length) return;
   filter_spectrum_.resize(padded_length_);

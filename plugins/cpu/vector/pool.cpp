@@ -3,6 +3,7 @@
 #include <string>
 #include <type_traits>
 
+#include "cpu/dense/scratch.hpp"
 #include "cpu/vector/kernels.hpp"
 #include "cpu/vector/lines.hpp"
 #include "cpu/vector/pool_plan.hpp"
@@ -113,6 +114,7 @@ class Pool {
     PoolPlan plan;
     int64_t rows = 0;
     size_t tasks = 1;
+    ScratchFloats strips;
   };
 
   static constexpr const char* name = "pool";
@@ -143,7 +145,8 @@ class Pool {
     const double work = common::arithmetic_nanoseconds(flops * static_cast<double>(input.count()));
     state.tasks =
         std::min(common::task_count(work, context.thread_count()), static_cast<size_t>(state.rows));
-    context.reserve_scratch(context.thread_count() * strip_size(state.plan) * sizeof(float));
+    state.strips = ScratchFloats::per_worker(
+        context, state.plan.strip_rows * state.plan.padded_width, state.tasks > 1);
     return state;
   }
 
@@ -154,17 +157,13 @@ class Pool {
       const auto pool = TENON_DISPATCH(pool_rows);
       pool(state.plan, is_max_, context.input(0).data<const float>(),
            context.output(0).data<float>(),
-           context.scratch<float>() + worker * strip_size(state.plan), state.rows * share / tasks,
+           state.strips.find(context, static_cast<int64_t>(worker)), state.rows * share / tasks,
            state.rows * (share + 1) / tasks);
     });
   }
 
  private:
   static constexpr double flops = 64;
-
-  static size_t strip_size(const PoolPlan& plan) {
-    return static_cast<size_t>(plan.strip_rows * plan.padded_width);
-  }
 
   sdk::Window window_;
   std::vector<int64_t> kernel_;

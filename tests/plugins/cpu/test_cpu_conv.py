@@ -184,3 +184,12 @@ def test_one_packing_serves_every_size(rng, op, declared):
     for shape in [(1, 20, 1, 1), (2, 20, 5, 33), (1, 20, 40, 2)]:
         inputs = {"x": whole_numbers(rng, shape)}
         assert_close(session.run(inputs), run_reference(model, inputs), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(("op", "channels"), [("Conv", (2, 0)), ("ConvTranspose", (0, 2))])
+def test_empty_weights_with_many_taps_meet_the_memory_limit(op, channels):
+    inputs = {"x": np.ones((1, 0, 2, 2), np.float32)}
+    constants = {"w": np.ones((*channels, 2**20, 2**20), np.float32)}
+    model = make_model([node(op, "x w", auto_pad="SAME_UPPER")], inputs, constants=constants)
+    with pytest.raises(tenon.Error, match="max-memory"):
+        tenon.Session(tenon.Model(model)).run(inputs)

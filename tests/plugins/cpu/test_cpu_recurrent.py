@@ -81,7 +81,7 @@ def test_sequences_of_unequal_length(rng, kind):
 @pytest.mark.parametrize("length", [-1, 6])
 def test_a_length_outside_the_sequence_is_an_error(rng, length):
     model, inputs = make_layer(rng, "lstm", (5, 2, 3, 4), lengths=[2, length])
-    with pytest.raises(tenon.Error, match=f"sequence_lens holds {length} but X has 5 steps"):
+    with pytest.raises(tenon.Error, match=f"{length} in sequence_lens is out of range for 5 steps"):
         run_tenon(model, inputs, backends="cpu")
 
 

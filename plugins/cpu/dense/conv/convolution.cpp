@@ -46,6 +46,11 @@ bool accept_convolution(const sdk::Node& node, sdk::Offer& offer) {
     offer.decline("needs weights whose rank is known and at least 3");
     return false;
   }
+  // No memory then bounds the taps, for which there are tables.
+  if (std::ranges::count(node.input(1).dims(), 0) != 0) {
+    offer.decline("the weights are empty");
+    return false;
+  }
   if (node.input(1).is_constant()) offer.will_pack(1);
   return true;
 }

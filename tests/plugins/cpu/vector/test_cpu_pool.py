@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from support.graphs import node, random
+import tenon
+from support.graphs import make_model, node, random, run_tenon
 from support.kernels import check_on_cpu, sprinkle
 
 WINDOWS = [
@@ -35,3 +36,11 @@ def test_max(rng, shape, window):
 def test_average(rng, shape, window, counts_padding):
     nodes = [node("AveragePool", "x", count_include_pad=counts_padding, **window)]
     check_on_cpu("Pool", nodes, {"x": random(rng, shape)})
+
+
+def test_a_padded_row_whose_size_would_wrap_round_is_refused():
+    side = 1518500250  # its square is just over 2^61
+    window = {"kernel_shape": [side + 1], "dilations": [side], "auto_pad": "SAME_UPPER"}
+    inputs = {"x": np.ones((1, 1, 2), np.float32)}
+    with pytest.raises(tenon.Error, match="memory"):
+        run_tenon(make_model([node("MaxPool", "x", **window)], inputs), inputs, threads=2)
