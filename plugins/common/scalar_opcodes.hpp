@@ -23,8 +23,14 @@ void widen(tenon_dtype dtype, const void* source, int64_t stride, std::span<Scal
 /// Writes elements side by side.
 void narrow(tenon_dtype dtype, std::span<const Scalar> source, void* target);
 
-/// Whether `evaluate` knows the instruction. `argument_dtype` is that of its first argument, if
-/// any.
+/// The `argument_dtype` of an instruction; its own if it has no argument.
+inline tenon_dtype first_argument_dtype(std::span<const tenon_instruction> expression,
+                                        const tenon_instruction& instruction) {
+  const int32_t first = instruction.arguments[0];
+  return first < 0 ? instruction.dtype : expression[static_cast<size_t>(first)].dtype;
+}
+
+/// Whether `evaluate` knows the instruction.
 bool can_evaluate(const tenon_instruction& instruction, tenon_dtype argument_dtype);
 
 /// Computes any instruction but INPUT and RESULT for each element of `results`, which may be one of

@@ -1,6 +1,8 @@
 // Chooses an integer convolution's algorithm, and resolves its geometry.
 #include "bolt/integer/convolution.hpp"
 
+#include "bolt/layers/convolved_dims.hpp"
+
 namespace tenon::bolt {
 
 double IntegerConvolution::cost(const sdk::Node& node, size_t threads) {
@@ -23,15 +25,8 @@ IntegerConvolution::IntegerConvolution(const sdk::Node& node, const sdk::Environ
       weight_dims_(node.input(1).dims().begin(), node.input(1).dims().end()) {}
 
 std::vector<int64_t> IntegerConvolution::output_dims(sdk::Dims input) const {
-  std::vector<int64_t> dims = {input[0], weight_dims_[0]};
-  // Unless pads keep the size the same, they do not depend on the output that is named here.
   const sdk::Dims kernel = sdk::Dims(weight_dims_).subspan(2);
-  for (const sdk::WindowAxis& axis : window_.resolve(input, input, kernel)) {
-    const int64_t padded = axis.pad_begin + axis.input + axis.pad_end;
-    const int64_t positions = pads_to_same_ ? axis.input : padded - axis.span() + 1;
-    dims.push_back(sdk::ceil_div(positions, axis.stride));
-  }
-  return dims;
+  return convolved_dims(window_, pads_to_same_, input, weight_dims_[0], kernel);
 }
 
 IntegerConvolution::Plan IntegerConvolution::plan(sdk::ResizeContext& context) const {

@@ -1,6 +1,7 @@
 // Reads a convolution's attributes and the dimensions of its weights.
 #include "bolt/layers/convolution.hpp"
 
+#include "bolt/layers/convolved_dims.hpp"
 #include "common/expression/program.hpp"
 
 namespace tenon::bolt {
@@ -49,13 +50,7 @@ bool Convolution::reads_plain_input() const {
 }
 
 std::vector<int64_t> Convolution::output_dims(sdk::Dims input) const {
-  std::vector<int64_t> dims = {input[0], channels_.outputs};
-  for (const sdk::WindowAxis& axis : window_.resolve(input, input, kernel_)) {
-    const int64_t room = axis.pad_begin + axis.input + axis.pad_end - axis.span();
-    dims.push_back(pads_to_same_size_ ? sdk::ceil_div(axis.input, axis.stride)
-                                      : std::max<int64_t>(room + axis.stride, 0) / axis.stride);
-  }
-  return dims;
+  return convolved_dims(window_, pads_to_same_size_, input, channels_.outputs, kernel_);
 }
 
 Geometry Convolution::geometry(sdk::Dims input, sdk::Dims output) const {

@@ -1,14 +1,13 @@
 // The loops around the tiles. A block of A stays in the L2 cache while panels of B stream past it.
 #include "common/gemm/gemm.hpp"
 
-#include <unistd.h>
 #include <tenon/sdk/once.hpp>
-
 #include <tenon/sdk/tensor.hpp>
 
 #include <array>
 #include <cstdlib>
 
+#include "common/cache_size.hpp"
 #include "common/isa.hpp"
 
 namespace tenon::common::gemm {
@@ -18,14 +17,6 @@ namespace {
 constexpr int64_t few_rows = 2 * tile_rows;
 /// B fits the L1 cache however it lies if it spans no more floats than this.
 constexpr int64_t small_span = 4096;
-
-int64_t l2_cache_bytes() {
-#ifdef _SC_LEVEL2_CACHE_SIZE
-  const int64_t reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
-  if (reported > 0) return std::clamp<int64_t>(reported, 256 << 10, 2 << 20);
-#endif
-  return 512 << 10;
-}
 
 /// The tall tile's, unless that would leave a narrower panel over.
 int64_t packed_width(int64_t n) {

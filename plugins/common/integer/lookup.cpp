@@ -9,11 +9,6 @@
 namespace tenon::common::integer {
 namespace {
 
-tenon_dtype first_argument_dtype(sdk::Expression expression, const tenon_instruction& instruction) {
-  const int32_t first = instruction.arguments[0];
-  return first < 0 ? instruction.dtype : expression[static_cast<size_t>(first)].dtype;
-}
-
 ByteTable tabulate(sdk::Expression expression) {
   ByteTable table;
   std::iota(table.begin(), table.end(), uint8_t{0});

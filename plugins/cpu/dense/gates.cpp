@@ -34,16 +34,10 @@ struct Units {
   HWY_INLINE Vector opening(int64_t gate) const { return math::sigmoid(tag, argument(gate)); }
 };
 
-/// NaN stays NaN.
-HWY_INLINE Vector clamped(Vector x, float low, float high) {
-  const Vector raised = hn::IfThenElse(x < hn::Set(tag, low), hn::Set(tag, low), x);
-  return hn::IfThenElse(x > hn::Set(tag, high), hn::Set(tag, high), raised);
-}
-
 HWY_INLINE Vector on_grid(Vector x, const LstmLimits& limits) {
   if (limits.step == 0) return x;
   const Vector step = hn::Set(tag, limits.step);
-  return clamped(hn::Round(x / step), limits.least_steps, limits.most_steps) * step;
+  return clamp(hn::Round(x / step), limits.least_steps, limits.most_steps) * step;
 }
 
 }  // namespace
@@ -53,7 +47,7 @@ void lstm_step(const GateInputs& gates, const LstmLimits& limits, float* cell, f
     const Units units{gates, first};
     const Vector added = units.opening(0) * math::tanh(tag, units.argument(3));
     const Vector memory =
-        clamped(hn::MulAdd(units.opening(2), units.load(cell), added), -limits.cell, limits.cell);
+        clamp(hn::MulAdd(units.opening(2), units.load(cell), added), -limits.cell, limits.cell);
     units.store(memory, cell);
     units.store(on_grid(units.opening(1) * math::tanh(tag, memory), limits), hidden);
   }

@@ -9,14 +9,10 @@
 namespace tenon::reference {
 namespace {
 
+using common::first_argument_dtype;
 using common::Scalar;
 
 constexpr int64_t largest_block = 256;
-
-tenon_dtype argument_dtype(sdk::Expression expression, const tenon_instruction& instruction) {
-  const int32_t first = instruction.arguments[0];
-  return first < 0 ? instruction.dtype : expression[first].dtype;
-}
 
 /// Reads the elements of an input that belong to the output's, from number `first` on.
 void read(const sdk::Tensor& input, const BroadcastRows& rows, int64_t first,
@@ -39,7 +35,8 @@ class Elementwise {
   static void accept(const sdk::Node& node, sdk::Offer& offer) {
     for (const tenon_instruction& instruction : node.expression()) {
       if (instruction.opcode == TENON_OP_INPUT) continue;
-      if (!common::can_evaluate(instruction, argument_dtype(node.expression(), instruction))) {
+      if (!common::can_evaluate(instruction,
+                                first_argument_dtype(node.expression(), instruction))) {
         return offer.decline("opcode ", instruction.opcode, " has no meaning for ",
                              sdk::dtype_name(instruction.dtype));
       }
@@ -86,7 +83,7 @@ class Elementwise {
         read(context.input(input), state.inputs[input], first, results);
       } else {
         const auto [x, y, z] = instruction.arguments;
-        common::evaluate(instruction, argument_dtype(expression_, instruction),
+        common::evaluate(instruction, first_argument_dtype(expression_, instruction),
                          {values_of(x), values_of(y), values_of(z)}, results);
       }
     }

@@ -111,10 +111,6 @@ class Rotary {
 
   void run(sdk::RunContext& context, const State& state) const {
     const int64_t count = context.input(0).dim(0) * state.tokens;
-    // A task must not throw.
-    for (int64_t i = 0; i < count && context.has_input(3); ++i) {
-      table_row(context, state, i / state.tokens, i % state.tokens);
-    }
     const auto elements = static_cast<double>(state.heads * state.size);
     const size_t grain = common::grain_for(common::arithmetic_nanoseconds(flops * elements));
     context.parallel_for(static_cast<size_t>(count), grain, [&](size_t begin, size_t end) {
