@@ -10,6 +10,15 @@
 namespace tenon::core {
 namespace {
 
+constexpr bool is_stored_as(Container container, stored::Container number) {
+  return static_cast<int>(container) == number;
+}
+
+static_assert(is_stored_as(Container::tensor, stored::Container_tensor) &&
+              is_stored_as(Container::sequence, stored::Container_sequence) &&
+              is_stored_as(Container::optional_tensor, stored::Container_optional_tensor) &&
+              is_stored_as(Container::optional_sequence, stored::Container_optional_sequence));
+
 DType known_dtype(int32_t number) {
   if (sdk::byte_size(number) == 0) unsupported("the type number {} is not known", number);
   return number;
