@@ -32,7 +32,6 @@ class Case:
     keywords: dict  # of Subgraph.op
     tolerance: float
     is_fast: bool = False  # whether LiteRT's usual kernels give the expected values
-    may_open: bool = True  # whether they are the same if the shapes are not fixed
 
 
 CASES: list[Case] = []
@@ -166,7 +165,6 @@ def layer_cases() -> None:
     ):
         image = floats(1, *before, 2)
         case("RESIZE_NEAREST_NEIGHBOR", image, after, kind="ResizeNearestNeighbor", **mode)
-        CASES[-1].may_open = False
     case("RESIZE_BILINEAR", uint8(1, 3, 3, 2), [7, 8], kind="ResizeBilinear", tolerance=1)
     case("RESIZE_BILINEAR", IMAGE, given([9, 9], np.int32), kind="ResizeBilinear")
     norm = {"radius": 1, "bias": 2.0, "alpha": 0.3, "beta": 0.6}

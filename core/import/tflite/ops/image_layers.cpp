@@ -129,13 +129,17 @@ Operands pool(const Call& call, std::string_view kind, bool of_squares = false) 
   return {{activate(call, y, options.activation()), order}};
 }
 
+void check_resize_options(const auto& options) {
+  if (options.aligns_corners() && options.is_half_pixel()) {
+    unsupported("it has both align_corners and half_pixel_centers");
+  }
+}
+
 /// `half_pixel` names that transform for the mode.
 template <class Options>
 Operands resize(const Call& call, const Options& options, const char* mode,
                 const char* half_pixel) {
-  if (options.aligns_corners() && options.is_half_pixel()) {
-    unsupported("it has both align_corners and half_pixel_centers");
-  }
+  check_resize_options(options);
   const char* unaligned = options.is_half_pixel() ? half_pixel : "asymmetric";
   const Attributes attributes = {
       {"axes", Dims{2, 3}},
@@ -165,26 +169,49 @@ Dims nearest_sources(const schema::Nearest& options, int64_t from, int64_t to) {
   return sources;
 }
 
-/// LiteRT's float32 ratio can put a coordinate that is exactly between two pixels on the other
-/// side. For the few fixed sizes where it does, its pixels are gathered.
-Operands resize_to_nearest(const Call& call) {
+/// LiteRT's float32 ratio can put a coordinate that is exactly between two pixels on the other side
+/// from Resize's. This is true if that certainly does not happen.
+bool rounds_like_resize(const schema::Nearest& options, Dim from, Dim to) {
   constexpr int64_t longest = 1 << 14;
+  if (from.known() && to.known() && std::max(from.value(), to.value()) <= longest) {
+    return nearest_sources<float>(options, from.value(), to.value()) ==
+           nearest_sources<double>(options, from.value(), to.value());
+  }
+  if (options.aligns_corners()) return from == to;
+  const auto is_ratio = [&](int64_t power_of_two) { return from * power_of_two == to; };
+  return std::ranges::any_of(std::array{1, 2, 4, 8, 16, 32}, is_ratio);
+}
+
+/// What nearest_sources<float> gives, for lengths that only a plan may know. Nothing is added to a
+/// product, so no backend can fuse the two and round otherwise.
+Term add_nearest_sources(const Lowering& g, const schema::Nearest& options, const Term& from,
+                         const Term& to) {
+  const Term ends = options.aligns_corners() ? cast(to > 1, TENON_INT64) : Term(0);
+  // A GPU need not round a float32 quotient correctly.
+  const Term quotient = cast(from - ends, TENON_FLOAT64) / cast(to - ends, TENON_FLOAT64);
+  const Term ratio = g.compute(cast(quotient, TENON_FLOAT32));
+  const Term centres = cast(g.range(to), TENON_FLOAT32) + (options.is_half_pixel() ? 0.5 : 0.0);
+  const Term halves = cast(centres * 2 * ratio, TENON_INT64);
+  return minimum((halves + (options.aligns_corners() ? 1 : 0)) / 2, from - 1);
+}
+
+/// Where Resize might pick other pixels than LiteRT, they are gathered.
+Operands resize_to_nearest(const Call& call) {
   const schema::Nearest& options = or_defaults(call.entry().options_as_nearest());
-  Operands usual = resize(call, options, "nearest", "tf_half_pixel_for_nn");
+  check_resize_options(options);
   const Order order = call.image_order(0);
   Term x = call.stored(0, order);
-  std::array<Dims, 2> sources;
-  bool is_exact = true;
-  for (const size_t i : {0, 1}) {
-    const int64_t from = known_dim(x, static_cast<int64_t>(i) + 2).value_or(0);
-    const int64_t to = known_dim(usual[0].value, static_cast<int64_t>(i) + 2).value_or(0);
-    if (from < 1 || to < 1 || std::max(from, to) > longest) return usual;
-    sources.at(i) = nearest_sources<float>(options, from, to);
-    is_exact = is_exact && sources.at(i) == nearest_sources<double>(options, from, to);
+  const Term list = call.with_shape(call.integer_list(1), {2}, "the size");
+  const Shape sizes = list.facts().integers().value_or(Shape{Dim::unknown(), Dim::unknown()});
+  if (rounds_like_resize(options, known_dim(x, 2), sizes[0]) &&
+      rounds_like_resize(options, known_dim(x, 3), sizes[1])) {
+    return resize(call, options, "nearest", "tf_half_pixel_for_nn");
   }
-  if (is_exact) return usual;
-  x = call.gather(x, 3, Builder::integers(sources[1]));
-  return {{call.gather(x, 2, Builder::integers(sources[0])), order}};
+  for (const int64_t axis : {3, 2}) {
+    const Term length = call.at(list, 0, axis - 2);
+    x = call.gather(x, axis, add_nearest_sources(call, options, call.dim(x, axis), length));
+  }
+  return {{x, order}};
 }
 
 Operands normalise_locally(const Call& call) {

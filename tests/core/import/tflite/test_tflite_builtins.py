@@ -59,8 +59,7 @@ def with_open_shapes(case: Case) -> Model:
         *first, last = tensor.array.shape
         return tensor.having(shapeSignature=[*(1 if size == 1 else -1 for size in first), last])
 
-    inputs = map(opened, case.inputs) if case.may_open else case.inputs
-    return single_op(case.name, *inputs, **case.keywords)
+    return single_op(case.name, *map(opened, case.inputs), **case.keywords)
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)

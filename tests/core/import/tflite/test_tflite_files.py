@@ -110,6 +110,34 @@ def test_open_dimensions_take_other_sizes():
     compare(loaded, inputs, run_litert(model, inputs=inputs), tolerance=1e-3)
 
 
+@pytest.mark.parametrize("mode", [{}, {"alignCorners": True}, {"halfPixelCenters": True}])
+def test_nearest_resizing_picks_litert_s_pixels_at_any_size(mode):
+    image = floats(1, 2, 2, 1).having(shapeSignature=[1, -1, -1, 1])
+    table = options("ResizeNearestNeighbor", **mode)
+    model = single_op("RESIZE_NEAREST_NEIGHBOR", image, given([1, 1], np.int32), options=table)
+    loaded = tenon.Model(bytes(model))
+    sizes = [(2, 32, 82, 17), (32, 16, 55, 58), (2, 4, 83, 47), (14, 26, 23, 11), (1, 5, 3, 1)]
+    for height, width, *size in sizes:
+        inputs = [floats(1, height, width, 1).array, np.array(size, np.int32)]
+        compare(loaded, inputs, run_litert(model, inputs=inputs))
+
+
+def test_doubling_an_open_image_is_a_resize():
+    model = Model()
+    graph = model.main
+    x = graph.add(floats(1, 3, 5, 2).having(shapeSignature=[1, -1, -1, 2]))
+    whole = {"out": [np.int32]}
+    [shape] = graph.op(
+        "SHAPE", x, options=options("Shape", outType=schema.TensorType.INT32), **whole
+    )
+    [sides] = graph.op(
+        "STRIDED_SLICE", shape, [1], [3], [1], options=options("StridedSlice"), **whole
+    )
+    [size] = graph.op("MUL", sides, [2, 2], **whole)
+    [y] = graph.op("RESIZE_NEAREST_NEIGHBOR", x, size, options=options("ResizeNearestNeighbor"))
+    assert "Resize" in [step.op for step in check(model.finish(y)).steps()]
+
+
 def test_a_tap_has_the_files_shape():
     model = network()
     tapped = model.main.table.operators[1].outputs[0]
