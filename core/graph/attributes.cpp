@@ -54,10 +54,15 @@ Attributes::Attributes(std::initializer_list<Attribute> entries) {
 }
 
 void Attributes::set(Attribute entry) {
-  erase(entry.name);
-  const auto later = std::find_if(entries_.begin(), entries_.end(),
-                                  [&](const Attribute& other) { return other.name > entry.name; });
-  entries_.insert(later, std::move(entry));
+  // They are found by walking the list.
+  constexpr size_t most_attributes = 1024;
+  const auto place = std::ranges::lower_bound(entries_, entry.name, {}, &Attribute::name);
+  if (place != entries_.end() && place->name == entry.name) {
+    *place = std::move(entry);
+    return;
+  }
+  if (entries_.size() == most_attributes) unsupported("it has over {} attributes", most_attributes);
+  entries_.insert(place, std::move(entry));
 }
 
 void Attributes::erase(std::string_view name) {

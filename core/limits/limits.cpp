@@ -1,6 +1,7 @@
 // The refusals, each of which names its limit and the way to raise it.
 #include "core/limits/limits.hpp"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -30,9 +31,11 @@ size_t default_memory_limit() {
   if (known == 0) {
     const auto pages = static_cast<size_t>(sysconf(_SC_PHYS_PAGES));
     const size_t installed = pages * static_cast<size_t>(sysconf(_SC_PAGESIZE));
-    known = std::min(installed, memory_quota().value_or(installed)) / 4 * 3;
+    known = std::min(installed, memory_quota().value_or(installed));
   }
-  return known;
+  rlimit address_space = {RLIM_INFINITY, RLIM_INFINITY};
+  getrlimit(RLIMIT_AS, &address_space);
+  return std::min<size_t>(known, address_space.rlim_cur) / 4 * 3;
 }
 
 void check_rank(size_t rank) {

@@ -80,10 +80,19 @@ Values named_after(const Values& outputs, Values results) {
   return results;
 }
 
+/// Each of a lowering's nodes has a copy. The cut falls between characters of UTF-8.
+std::string shortened(std::string label) {
+  constexpr size_t longest = 1024;
+  if (label.size() <= longest) return label;
+  size_t end = longest - 3;
+  while (end > 0 && (static_cast<unsigned char>(label[end]) & 0xC0) == 0x80) --end;
+  return label.substr(0, end) + "...";
+}
+
 }  // namespace
 
 void Builder::set_origin(std::string name, std::string sources) {
-  name_ = std::move(name);
+  name_ = shortened(std::move(name));
   sources_ = std::move(sources);
 }
 

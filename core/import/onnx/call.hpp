@@ -2,8 +2,8 @@
 #pragma once
 
 #include <unordered_set>
-#include "core/import/onnx/messages.hpp"
 
+#include "core/import/onnx/messages.hpp"
 #include "core/ops/builder.hpp"
 
 namespace tenon::core::onnx {

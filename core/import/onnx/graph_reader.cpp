@@ -2,11 +2,11 @@
 #include "core/import/onnx/graph_reader.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "core/import/onnx/callees.hpp"
 #include "core/import/onnx/node_order.hpp"
 #include "core/import/onnx/standard_ops.hpp"
-#include "core/limits/limits.hpp"
 #include "core/ops/infer.hpp"
 
 namespace tenon::core::onnx {
@@ -37,10 +37,10 @@ BoundAttributes bind_attributes(const NodeProto& node, Scope& scope) {
 }
 
 void check_arguments(const FunctionProto& function, const BoundAttributes& arguments) {
-  Names known = function.attribute_names;
-  for (const AttributeProto& standard : function.defaults) known.push_back(standard.name);
+  std::set known(function.attribute_names.begin(), function.attribute_names.end());
+  for (const AttributeProto& standard : function.defaults) known.insert(standard.name);
   for (const auto& [name, argument] : arguments) {
-    if (std::find(known.begin(), known.end(), name) == known.end()) {
+    if (!known.contains(name)) {
       unsupported(R"(attribute "{}" is not understood)", name);
     }
   }
@@ -78,6 +78,13 @@ std::string GraphReader::value_name(std::string_view name, const Scope& scope) {
   return unique;
 }
 
+/// A function or a body may be read many times, and its copies share their tensors.
+TensorPtr GraphReader::read_tensor(const TensorProto& tensor) {
+  TensorPtr& decoded = decoded_[tensor.message.data()];
+  if (!decoded) decoded = tensors_->read(tensor);
+  return decoded;
+}
+
 std::optional<ValuePtr> GraphReader::find(std::string_view name, Scope& scope) {
   for (Scope* around = &scope; around != nullptr; around = around->outer) {
     if (const auto found = around->values.find(name); found != around->values.end()) {
@@ -86,7 +93,7 @@ std::optional<ValuePtr> GraphReader::find(std::string_view name, Scope& scope) {
     const auto initializer = around->initializers.extract(name);
     if (!initializer) continue;
     try {
-      TensorPtr tensor = tensors_->read(initializer.mapped());
+      TensorPtr tensor = read_tensor(initializer.mapped());
       return around->values[initializer.key()] =
                  make_constant(std::move(tensor), value_name(name, *around));
     } catch (const Error& error) {
@@ -103,19 +110,14 @@ ValuePtr GraphReader::result(std::string_view name, Scope& scope) {
 }
 
 void GraphReader::read_nodes(const std::vector<NodeProto>& nodes, Scope& scope, Builder& builder) {
-  check_nesting(depth_, "bodies and function calls");
-  const size_t depth = depth_++;
   for (const NodeProto* node : in_running_order(nodes)) {
     const std::string name = sdk::text(scope.prefix, local_name(*node));
     try {
-      check_nodes(++node_count_);
       read_node(*node, name, scope, builder);
     } catch (const Error& error) {
-      depth_ = depth;  // a Loop may go on after one reading of its body has failed
       blame(fmt::format(R"(node "{}" ({}))", name, qualified_name(*node)), error);
     }
   }
-  depth_ = depth;
 }
 
 void GraphReader::read_node(const NodeProto& node, const std::string& name, Scope& scope,
@@ -180,7 +182,7 @@ void GraphReader::read_attribute(std::string_view key, BoundAttribute bound,
           {key, std::vector<std::string>(attribute.strings.begin(), attribute.strings.end())});
     case Kind::tensor: {
       // Kernels read attributes as they are, but a Constant is a weight like any other.
-      const TensorPtr tensor = tensors_->read(attribute.tensor);
+      const TensorPtr tensor = read_tensor(attribute.tensor);
       const bool is_weight = call.op == "Constant";
       return call.attributes.set({key, is_weight ? tensor : Tensor::aligned(tensor)});
     }

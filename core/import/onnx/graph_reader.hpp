@@ -32,6 +32,7 @@ struct Scope {
   std::unordered_map<std::string_view, std::string> public_names;
 };
 
+/// The model must have passed check_inlined_size, which bounds the depth and the count of calls.
 class GraphReader {
  public:
   GraphReader(const ModelProto& model, TensorReader& tensors, const ImportOptions& options);
@@ -53,6 +54,7 @@ class GraphReader {
   Values read_body(const GraphProto& body, Scope scope, Builder& builder, const Values& inputs);
   Values inline_function(const FunctionProto& function, Scope scope, BoundAttributes arguments,
                          Builder& builder, const Values& inputs);
+  TensorPtr read_tensor(const TensorProto& tensor);
   std::string value_name(std::string_view name, const Scope& scope);
 
   const ModelProto* model_;
@@ -60,8 +62,7 @@ class GraphReader {
   const ImportOptions* options_;
   std::unordered_set<std::string> value_names_;
   std::unordered_set<ValuePtr> pool_indices_;
-  size_t node_count_ = 0;
-  size_t depth_ = 0;
+  std::unordered_map<const char*, TensorPtr> decoded_;  // by their places in the file
 };
 
 }  // namespace tenon::core::onnx

@@ -6,8 +6,7 @@
 
 namespace tenon::core::onnx {
 
-/// Throws if that is past a limit. Functions that each call the next one twice let a small file
-/// expand without end, but are measured in time that is linear in the file.
+/// Throws if that is past a limit. Each function is measured once.
 void check_inlined_size(const ModelProto& model, const ImportOptions& options);
 
 }  // namespace tenon::core::onnx

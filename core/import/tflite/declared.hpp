@@ -12,7 +12,7 @@ class Declared {
 
   int64_t index() const { return index_; }
   /// As the file has it: it may be empty, or another tensor's too.
-  std::string name() const { return text(tensor_->name()); }
+  std::string_view name() const { return text(tensor_->name()); }
   /// `tensor 7 ("conv/weights")`
   std::string describe() const;
 

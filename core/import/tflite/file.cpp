@@ -34,9 +34,13 @@ const schema::Subgraph& File::subgraph(int64_t index) const {
 Kind File::kind(const schema::Operator& op) const {
   const schema::OperatorKind& entry = table_at(model().kinds(), op.kind(), "operator code");
   const int32_t code = std::max<int32_t>(entry.short_code(), entry.code());
-  if (code == schema::Builtin_CUSTOM) return {text(entry.custom_name()), true};
+  if (code == schema::Builtin_CUSTOM) return {std::string(custom_name(op)), true};
   if (code < 0 || code > schema::Builtin_MAX) return {fmt::format("builtin {}", code)};
   return {schema::EnumNameBuiltin(static_cast<schema::Builtin>(code))};
+}
+
+std::string_view File::custom_name(const schema::Operator& op) const {
+  return text(table_at(model().kinds(), op.kind(), "operator code").custom_name());
 }
 
 Bytes File::inside_or_after(const flatbuffers::Vector<uint8_t>* inside, uint64_t offset,

@@ -28,8 +28,8 @@ Dims numbers(const flatbuffers::Vector<Number>* list) {
   return list == nullptr ? Dims() : Dims(list->begin(), list->end());
 }
 
-inline std::string text(const flatbuffers::String* field) {
-  return field == nullptr ? std::string() : field->str();
+inline std::string_view text(const flatbuffers::String* field) {
+  return field == nullptr ? std::string_view() : std::string_view(field->c_str(), field->size());
 }
 
 /// `kind` names the tables of the list in the message: "tensor".
@@ -63,6 +63,8 @@ class File {
   const schema::Model& model() const { return *schema::GetModel(bytes_.data()); }
   const schema::Subgraph& subgraph(int64_t index) const;
   Kind kind(const schema::Operator& op) const;
+  /// Empty for a builtin.
+  std::string_view custom_name(const schema::Operator& op) const;
 
   Bytes buffer(uint32_t index) const;
   Bytes custom_options(const schema::Operator& op) const;

@@ -2,7 +2,6 @@
 #include "core/import/tflite/graph_reader.hpp"
 
 #include "core/import/tflite/ops/converters.hpp"
-#include "core/limits/limits.hpp"
 #include "core/ops/infer.hpp"
 
 namespace tenon::core::tflite {
@@ -48,7 +47,8 @@ Scope::Scope(const File& file, int64_t subgraph, std::string prefix)
 const std::string& Scope::name(const Declared& tensor) {
   std::string& name = names_[tensor.index()];
   if (!name.empty()) return name;
-  name = prefix_ + (tensor.name().empty() ? sdk::text("#", tensor.index()) : tensor.name());
+  name = tensor.name().empty() ? sdk::text(prefix_, "#", tensor.index())
+                               : sdk::text(prefix_, tensor.name());
   while (!taken_names_.insert(name).second) name += sdk::text("#", tensor.index());
   return name;
 }
@@ -92,7 +92,6 @@ Operand GraphReader::read(Scope& scope, int64_t tensor) {
 
 void GraphReader::read_operator(const schema::Operator& op, const std::string& name, Scope& scope,
                                 Builder& builder) {
-  check_nodes(++operator_count_);
   Operands inputs;
   for (const int64_t tensor : numbers(op.inputs())) {
     inputs.push_back(tensor == -1 ? Operand() : read(scope, tensor));
@@ -127,7 +126,6 @@ void GraphReader::read_operators(Scope& scope, Builder& builder) {
 
 Operands GraphReader::call(const Call& caller, int64_t subgraph, Builder& builder,
                            const Operands& arguments) {
-  check_nesting(++depth_, "subgraphs");
   Scope scope(*file_, subgraph, sdk::text(caller.name(), "/", subgraph, "/"));
   const Dims inputs = numbers(scope.subgraph().inputs());
   if (inputs.size() != arguments.size()) {
@@ -149,7 +147,6 @@ Operands GraphReader::call(const Call& caller, int64_t subgraph, Builder& builde
     const Operand output = read(scope, tensor);
     outputs.push_back(output.value.present() ? in_file_order(vocabulary(builder), output) : output);
   }
-  --depth_;
   return outputs;
 }
 

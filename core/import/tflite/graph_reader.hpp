@@ -35,12 +35,19 @@ class Scope {
   std::set<std::string> taken_names_;
 };
 
+/// What a WHILE's body is known to change: an argument, by its number, or else a variable, by its
+/// name. With each are the axes whose lengths change.
+using LoopChanges = std::map<std::pair<size_t, std::string>, std::set<size_t>>;
+
+/// The calls must have passed check_inlined_size, which bounds their depth and their count.
 class GraphReader {
  public:
   GraphReader(const File& file, const ImportOptions& options) : file_(&file), options_(&options) {}
 
   const File& file() const { return *file_; }
   Variables& variables() { return variables_; }
+  /// From all readings of the operator so far.
+  LoopChanges& loop_changes(const schema::Operator& op) { return loop_changes_[&op]; }
 
   /// Adds the nodes of a subgraph whose inputs are defined.
   void read_operators(Scope& scope, Builder& builder);
@@ -59,8 +66,7 @@ class GraphReader {
   const ImportOptions* options_;
   Variables variables_;
   std::map<std::pair<int64_t, int64_t>, ValuePtr> constants_;  // by subgraph and tensor
-  size_t operator_count_ = 0;
-  size_t depth_ = 0;
+  std::map<const schema::Operator*, LoopChanges> loop_changes_;
 };
 
 }  // namespace tenon::core::tflite

@@ -6,20 +6,12 @@
 
 #include "core/import/hints.hpp"
 #include "core/import/tflite/graph_reader.hpp"
+#include "core/import/tflite/inlined_size.hpp"
 #include "core/import/tflite/ops/converters.hpp"
 #include "core/limits/limits.hpp"
 
 namespace tenon::core::tflite {
 namespace {
-
-/// A tensor that is an input or an output, and its name there if that is not the tensor's own.
-using Ends = std::vector<std::pair<int64_t, std::string>>;
-
-struct Entry {
-  int64_t subgraph = 0;
-  Ends inputs;
-  Ends outputs;
-};
 
 Ends unnamed_ends(const Dims& tensors) {
   Ends ends;
@@ -35,8 +27,12 @@ Ends named_ends(const std::vector<const schema::SignaturePort*>& ports) {
 }
 
 std::string signature_keys(const File& file) {
+  const std::vector<const schema::Signature*> signatures = items(file.model().signatures());
+  size_t bytes = 0;
+  for (const schema::Signature* signature : signatures) bytes += text(signature->key()).size();
+  check_memory(bytes);
   std::string keys;
-  for (const schema::Signature* signature : items(file.model().signatures())) {
+  for (const schema::Signature* signature : signatures) {
     keys += sdk::text(keys.empty() ? "" : ",", text(signature->key()));
   }
   return keys;
@@ -55,32 +51,6 @@ Entry find_entry(const File& file, const std::string& key) {
   const std::string keys = signature_keys(file);
   fail(TENON_ERROR_INVALID_ARGUMENT, R"(it has no signature "{}"; it has {})", key,
        keys.empty() ? "none" : keys);
-}
-
-Dims called_subgraphs(const schema::Operator& op) {
-  if (const auto* branches = op.options_as_branches())
-    return {branches->if_true(), branches->if_false()};
-  if (const auto* loop = op.options_as_loop()) return {loop->condition(), loop->body()};
-  if (const auto* initialiser = op.options_as_initialiser()) return {initialiser->value()};
-  if (const auto* composite = op.more_options_as_composite()) return {composite->body()};
-  return {};
-}
-
-/// How many operators are read for a subgraph, with those that it calls. Subgraphs that each call
-/// the next one twice let a small file expand without end, so this is judged before any is read.
-size_t count_operators(const File& file, int64_t subgraph, size_t depth,
-                       std::map<int64_t, size_t>& counts) {
-  check_nesting(depth, "subgraphs");
-  if (counts.contains(subgraph)) return counts.at(subgraph);
-  size_t count = 0;
-  for (const schema::Operator* op : items(file.subgraph(subgraph).operators())) {
-    const size_t readings = op->options_as_loop() != nullptr ? 2 : 1;
-    for (const int64_t callee : called_subgraphs(*op)) {
-      count += readings * count_operators(file, callee, depth + 1, counts);
-    }
-    check_nodes(++count);
-  }
-  return counts[subgraph] = count;
 }
 
 std::string_view reason_to_refuse(const Kind& kind) {
@@ -115,6 +85,10 @@ void refuse_unsupported_ops(const File& file, int64_t entry, const ImportOptions
     count += names.size();
   }
   if (count != 0) unsupported("it has {} unsupported op{}: {}", count, count == 1 ? "" : "s", list);
+}
+
+std::string port_name(Scope& scope, const Declared& tensor, std::string_view in_signature) {
+  return in_signature.empty() ? scope.name(tensor) : std::string(in_signature);
 }
 
 Port make_port(const Declared& tensor, const std::string& name, const Facts& facts) {
@@ -175,8 +149,8 @@ Declared find_tap(Scope& scope, const std::string& name) {
 }
 
 void add_metadata(const File& file, const Scope& scope, ImportedModel& model) {
-  const auto add = [&](const char* key, std::string value) {
-    if (!value.empty()) model.metadata.emplace_back(key, std::move(value));
+  const auto add = [&](const char* key, std::string_view value) {
+    if (!value.empty()) model.metadata.emplace_back(key, value);
   };
   add("tflite.signatures", signature_keys(file));
   add("tenon.origin.description", text(file.model().description()));
@@ -193,9 +167,8 @@ ImportedModel read_model(std::span<const std::byte> bytes, std::shared_ptr<const
                          const ImportOptions& options, Workspace& workspace) {
   const File file(bytes, std::move(mapping));
   const Entry entry = find_entry(file, options.signature);
+  check_inlined_size(file, entry);
   refuse_unsupported_ops(file, entry.subgraph, options);
-  std::map<int64_t, size_t> counts;
-  count_operators(file, entry.subgraph, 0, counts);
   if (entry.outputs.empty()) invalid("it has no outputs");
 
   ImportedModel model;
@@ -204,7 +177,7 @@ ImportedModel read_model(std::span<const std::byte> bytes, std::shared_ptr<const
   std::set<std::string> input_names;
   for (const auto& [index, name] : entry.inputs) {
     const Declared tensor = scope.declared(index);
-    const std::string& given = name.empty() ? scope.name(tensor) : name;
+    const std::string given = port_name(scope, tensor, name);
     if (!input_names.insert(given).second) invalid(R"(input "{}" is declared twice)", given);
     add_input(scope, tensor, given, model);
   }
@@ -215,8 +188,7 @@ ImportedModel read_model(std::span<const std::byte> bytes, std::shared_ptr<const
   reader.read_operators(scope, builder);
   for (const auto& [index, name] : entry.outputs) {
     const Declared tensor = scope.declared(index);
-    add_output(reader.read(scope, index), tensor, name.empty() ? scope.name(tensor) : name, builder,
-               model);
+    add_output(reader.read(scope, index), tensor, port_name(scope, tensor, name), builder, model);
   }
   for (const std::string& tap : options.taps) {
     const Declared tensor = find_tap(scope, tap);

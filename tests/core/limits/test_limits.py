@@ -6,11 +6,12 @@ import resource
 import numpy as np
 import onnx
 import pytest
-from onnx import helper, numpy_helper, parser
+from onnx import helper, numpy_helper
 
 import tenon
 from support import tflite
 from support.endless import COUNTER, trips
+from support.expanding import EXPANDING, calls, doubled_body, nested_whiles, parse, tflite_calls
 from support.graphs import check, make_graph, make_model, node, run_tenon
 from support.programs import cli_error, write
 
@@ -18,38 +19,8 @@ X = {"x": np.ones(2, np.float32)}
 MIB = 2**20
 
 
-def parse(text: str) -> bytes:
-    header = '<ir_version: 10, opset_import: ["": 21, "local": 1]>'
-    return parser.parse_model(header + text).SerializeToString()
-
-
 def refused_by(key: str):
     return pytest.raises(tenon.Error, match=rf"the limit {key} is \d+; raise it .* --{key}$")
-
-
-def calls(depth: int, each: int, name: str = "call") -> bytes:
-    """Functions that each call the next one `each` times; the last adds 1."""
-    head = '<domain: "local", opset_import: ["": 21, "local": 1]>'
-    text = "main (float[2] x) => (float[2] y) { y = local.F0(x) }"
-    for level in range(depth):
-        body = " ".join(f"[{name}] v{i + 1} = local.F{level + 1}(v{i})" for i in range(each))
-        text += f"{head} F{level} (v0) => (v{each}) {{ {body} }}"
-    last = "one = Constant<value_float = 1.0>() b = Add(a, one)"
-    return parse(f"{text} {head} F{depth} (a) => (b) {{ {last} }}")
-
-
-def tflite_calls(depth: int, each: int) -> bytes:
-    model = tflite.Model()
-    graphs = [model.main, *(tflite.Subgraph(model) for _ in range(depth))]
-    for graph in graphs:
-        value = graph.add(tflite.floats(2))
-        call = tflite.options("StableHLOComposite", decompositionSubgraphIndex=graph.index + 1)
-        for _ in range(each):
-            is_last = graph is graphs[-1]
-            name, table = ("ABS", None) if is_last else ("STABLEHLO_COMPOSITE", call)
-            [value] = graph.op(name, value, options=table)
-        graph.returns(value)
-    return bytes(model)
 
 
 def nested_loops(depth: int, innermost: str, count: int = 1) -> bytes:
@@ -125,6 +96,41 @@ def test_nodes_are_counted_after_inlining():
     check(calls(4, 2), X, [X["x"] + 16], max_nodes=63)
     with refused_by("max-nodes"):
         tenon.Model(calls(4, 2), max_nodes=62)
+
+
+def test_a_body_counts_for_each_reference_to_it():
+    inputs = {**X, "c": np.array(True)}
+    check(doubled_body(3), inputs, [-X["x"]], max_nodes=35)
+    with refused_by("max-nodes"):
+        tenon.Model(doubled_body(3), max_nodes=34)
+
+
+def test_a_default_may_not_refer_to_an_attribute():
+    model = onnx.load_from_string(doubled_body(0))
+    [function] = model.functions
+    function.attribute_proto.append(helper.make_attribute("g", make_graph(function.node, {}, "y")))
+    with pytest.raises(tenon.Error, match='the default of attribute "g" refers to an attribute'):
+        tenon.Model(model.SerializeToString())
+
+
+def test_the_calls_of_a_function_share_its_weights():
+    model = onnx.load_from_string(calls(6, 2))
+    weight = numpy_helper.from_array(np.ones((MIB // 32, 2), np.float32))
+    model.functions[-1].node[0].attribute[0].CopyFrom(helper.make_attribute("value", weight))
+    assert tenon.Model(model.SerializeToString(), max_memory="4M").outputs
+
+
+def test_a_lowering_does_not_copy_a_long_name():
+    model = onnx.load_from_string(make_model([node("Neg", "x")], X))
+    model.graph.node[0].name = "\u00e9" * 5000
+    [step] = tenon.Model(model.SerializeToString()).steps()
+    assert step.name == "\u00e9" * 510 + "..."
+
+
+def test_a_node_has_few_attributes():
+    many = {f"a{i}": i for i in range(1025)}
+    with pytest.raises(tenon.Error, match=r"\(Neg\): it has over 1024 attributes"):
+        tenon.Model(make_model([node("Neg", "x", **many)], X))
 
 
 def test_nodes_are_counted_after_lowering():
@@ -242,6 +248,28 @@ def test_loops_that_nest_deeply_are_examined_a_bounded_number_of_times():
     check(model, X, [np.ones(2 * 26, np.float32)])
 
 
+def test_tflite_loops_that_nest_deeply_are_read_a_bounded_number_of_times():
+    """Each level's body proves two assumptions wrong, so starting afresh would take 3^12."""
+    tflite.check(nested_whiles(12), runs=1)
+
+
+def test_tflite_values_that_each_take_the_place_of_the_next():
+    model = tflite.Model()
+    test, body = tflite.Subgraph(model), tflite.Subgraph(model)
+    ports = [tflite.given(0, np.int32), *[tflite.floats(2)] * 12]
+    count, *_ = [test.add(each) for each in ports]
+    test.returns(*test.op("LESS", count, 13, out=[bool]))
+    count, *values = [body.add(each) for each in ports]
+    [grown] = body.op("CONCATENATION", values[0], [1.0], options=tflite.options("Concatenation"))
+    body.returns(*body.op("ADD", count, 1, out=[np.int32]), grown, *values[:-1])
+    table = tflite.options("While", condSubgraphIndex=test.index, bodySubgraphIndex=body.index)
+    x = model.main.add(ports[1])
+    made = model.main.op("WHILE", 0, *[x] * 12, options=table, out=[np.int32, *[np.float32] * 12])
+    first, last = (np.append(ports[1].array, np.ones(n, np.float32)) for n in (13, 2))
+    loaded = tenon.Model(bytes(model.finish(made[1], made[-1])))
+    tflite.compare(loaded, model.main.examples, [[first, last]])
+
+
 def test_a_shape_that_changes_only_after_many_trips():
     """Each carried value takes the place of the next, and the first grows."""
     names = [f"u{i}" for i in range(12)]
@@ -276,9 +304,7 @@ def wrapped() -> bytes:
 @pytest.mark.parametrize(
     ("build", "key"),
     [
-        (lambda: calls(40, 2), "max-nodes"),
-        (lambda: tflite_calls(40, 2), "max-nodes"),
-        (lambda: calls(16, 2, name="n" * 20_000), "max-memory"),
+        *(pytest.param(*case, id=name) for name, case in EXPANDING.items()),
         (lambda: sparse_weights(2**40), "max-memory"),
         (lambda: expanded(2**40), "max-memory"),
         (lambda: doubled(40), "max-memory"),
@@ -287,14 +313,16 @@ def wrapped() -> bytes:
     ],
 )
 def test_a_small_file_is_refused_in_little_memory(build, key, tmp_path):
-    """A sanitiser's runtime cannot start under a cap, so it runs without one."""
+    """The default of max-memory follows the cap. A sanitiser's runtime cannot start under one."""
 
     def cap():
-        if "LD_PRELOAD" not in os.environ:
-            resource.setrlimit(resource.RLIMIT_AS, (2 * 10**9,) * 2)
+        resource.setrlimit(resource.RLIMIT_AS, (2 * 10**9,) * 2)
 
-    path = write(tmp_path / "model", build())
-    message = cli_error("run", path, "--generate", "--max-memory", "256M", preexec_fn=cap)
+    command = ["run", write(tmp_path / "model", build()), "--generate"]
+    if "LD_PRELOAD" in os.environ:
+        message = cli_error(*command, "--max-memory", "1430M")
+    else:
+        message = cli_error(*command, preexec_fn=cap)
     assert f"--{key}" in message
 
 

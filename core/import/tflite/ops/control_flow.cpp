@@ -5,6 +5,7 @@
 
 #include "core/import/tflite/graph_reader.hpp"
 #include "core/import/tflite/ops/converters.hpp"
+#include "core/ops/control/control.hpp"
 
 namespace tenon::core::tflite {
 namespace {
@@ -68,54 +69,85 @@ Operands branch(const Call& call) {
 }
 
 /// Nodes are built for the shapes that they see, so the body is first read as if every trip were
-/// like the first, and read again whenever it proves that wrong.
+/// like the first, and read again whenever it proves that wrong. What it proves is kept for later
+/// readings of this operator, or those would multiply with each loop around it.
 class While {
  public:
   explicit While(const Call& call)
       : call_(&call),
         options_(&or_defaults(call.entry().options_as_loop())),
         variables_(&call.reader().variables()),
-        arguments_(file_ordered_inputs(call, 0)) {}
+        arguments_(file_ordered_inputs(call, 0)),
+        changes_(&call.reader().loop_changes(call.entry())) {}
 
   Operands add() {
     const ValuePtr starts = test(call_->builder(), arguments_);
+    const Variables::Written before = variables_->written();
     Graph body;
-    do {
-      const Variables::Written before = variables_->written();
+    for (size_t pass = 1; !is_settled_; ++pass) {
+      if (pass > 2 * most_exact_passes) assume_all_changes();
       is_settled_ = true;
+      list_carried();
       body = read_body();
       variables_->written() = before;
-    } while (!is_settled_);
+    }
 
     Node node{.op = find_builtin_op("Loop"),
               .inputs = {nullptr, starts},
               .outputs = new_values(carried_.size())};
-    for (const Carried& each : carried_) node.inputs.push_back(value_of(each, arguments_));
+    for (const Carried& each : carried_) node.inputs.push_back(value_of(each.place, arguments_));
     node.bodies.push_back(std::move(body));
     return carried_.empty() ? arguments_ : with_values(call_->builder().add(std::move(node)));
   }
 
  private:
-  /// An argument or a variable that the body changes.
+  using Place = LoopChanges::key_type;
+
   struct Carried {
-    size_t argument;
-    std::string variable;  // empty for an argument
-    Facts facts;           // what is assumed of it on every trip
+    Place place;
+    Facts facts;  // what is assumed of it on every trip
   };
 
-  ValuePtr value_of(const Carried& each, const Operands& arguments) const {
-    return each.variable.empty() ? arguments[each.argument].value.value()
-                                 : variables_->read(each.variable);
+  ValuePtr value_of(const Place& place, const Operands& arguments) const {
+    const auto& [argument, variable] = place;
+    return variable.empty() ? arguments[argument].value.value() : variables_->read(variable);
+  }
+
+  void list_carried() {
+    carried_.clear();
+    for (const auto& [place, axes] : *changes_) {
+      const ValuePtr first = value_of(place, arguments_);
+      if (!first) invalid("input {} is missing, or is no tensor", place.first);
+      Shape& shape = carried_.emplace_back(Carried{place, first->facts}).facts.shape;
+      for (size_t axis = 0; axis < shape.size(); ++axis) {
+        if (axes.contains(axis)) shape[axis] = Dim::unknown();
+      }
+    }
+  }
+
+  /// Values that each take the place of the next would show one change a reading.
+  void assume_all_changes() {
+    const auto assume = [&](const Place& place) {
+      const size_t rank = value_of(place, arguments_)->facts.shape.size();
+      std::set<size_t>& axes = (*changes_)[place];
+      for (size_t axis = 0; axis < rank; ++axis) axes.insert(axis);
+    };
+    for (size_t i = 0; i < arguments_.size(); ++i) {
+      if (arguments_[i].value.present()) assume({i, ""});
+    }
+    for (const auto& [name, value] : variables_->written()) assume({0, name});
+    for (const auto& [place, axes] : *changes_) assume(place);
   }
 
   /// Writes the carried variables, and returns the arguments.
   Operands with_values(std::span<const ValuePtr> values) const {
     Operands arguments = arguments_;
     for (size_t i = 0; i < values.size(); ++i) {
-      if (carried_[i].variable.empty()) {
-        arguments[carried_[i].argument] = Term(values[i]);
+      const auto& [argument, variable] = carried_[i].place;
+      if (variable.empty()) {
+        arguments[argument] = Term(values[i]);
       } else {
-        variables_->write(carried_[i].variable, values[i]);
+        variables_->write(variable, values[i]);
       }
     }
     return arguments;
@@ -138,15 +170,13 @@ class While {
       if (results.size() != arguments.size()) invalid("its body has {} outputs", results.size());
       Values outputs = {test(builder, results)};
       check_handles(arguments, results);
-      for (Carried& each : carried_) {
-        loosen(each.facts, outputs.emplace_back(value_of(each, results))->facts);
+      for (const Carried& each : carried_) {
+        note_axes(each, outputs.emplace_back(value_of(each.place, results))->facts);
       }
       for (size_t i = 0; i < results.size(); ++i) {
-        if (results[i].value.value() != arguments[i].value.value()) carry({i, ""});
+        if (results[i].value.value() != arguments[i].value.value()) note_change({i, ""});
       }
-      const std::set<std::string> changed = changed_since(before, *variables_);
-      variables_->written() = before;
-      for (const std::string& name : changed) carry({0, name});
+      for (const std::string& name : changed_since(before, *variables_)) note_change({0, name});
       return outputs;
     });
   }
@@ -161,26 +191,20 @@ class While {
     }
   }
 
-  void carry(Carried added) {
-    const auto is_same = [&](const Carried& each) {
-      return each.argument == added.argument && each.variable == added.variable;
-    };
-    if (std::ranges::any_of(carried_, is_same)) return;
-    added.facts = value_of(added, arguments_)->facts;
-    carried_.push_back(std::move(added));
-    is_settled_ = false;
+  void note_change(const Place& place) {
+    if (changes_->try_emplace(place).second) is_settled_ = false;
   }
 
-  /// Gives up the dimensions that the next trip does not keep.
-  void loosen(Facts& assumed, const Facts& next) {
+  /// Those whose lengths the next trip does not keep.
+  void note_axes(const Carried& carried, const Facts& next) {
+    const Facts& assumed = carried.facts;
     if (!assumed.ranked) return;
-    if (!next.ranked || next.rank() != assumed.rank())
+    if (!next.ranked || next.rank() != assumed.rank()) {
       unsupported("its body changes a value's rank");
+    }
     for (size_t axis = 0; axis < assumed.rank(); ++axis) {
-      Dim& dim = assumed.shape[axis];
-      if (dim == next.shape[axis] || std::ranges::count(given_up_, dim) != 0) continue;
-      dim = given_up_.emplace_back(Dim::unknown());
-      is_settled_ = false;
+      if (assumed.shape[axis] == next.shape[axis]) continue;
+      if (changes_->at(carried.place).insert(axis).second) is_settled_ = false;
     }
   }
 
@@ -188,8 +212,8 @@ class While {
   const schema::Loop* options_;
   Variables* variables_;
   Operands arguments_;
-  std::vector<Carried> carried_;
-  Shape given_up_;
+  LoopChanges* changes_;
+  std::vector<Carried> carried_;  // in the latest reading
   bool is_settled_ = false;
 };
 
@@ -209,9 +233,9 @@ Operands call_decomposition(const Call& call) {
 
 Operands make_handle(const Call& call) {
   const schema::Handle& options = or_defaults(call.entry().options_as_handle());
-  const std::string container = text(options.container());
+  const std::string_view container = text(options.container());
   Operand handle;
-  handle.variable = (container.empty() ? "" : container + "/") + text(options.name());
+  handle.variable = sdk::text(container, container.empty() ? "" : "/", text(options.name()));
   if (handle.variable.empty()) handle.variable = "variable";
   return {handle};
 }

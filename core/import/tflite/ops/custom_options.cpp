@@ -4,6 +4,9 @@
 #include <flatbuffers/flexbuffers.h>
 
 #include <algorithm>
+#include <cstring>
+
+#include "core/limits/limits.hpp"
 
 namespace tenon::core::tflite {
 namespace {
@@ -23,6 +26,18 @@ Entries as_list(const flexbuffers::Reference& value) {
   if (value.IsTypedVector()) return entries_of(value.AsTypedVector());
   if (value.IsFixedTypedVector()) return entries_of(value.AsFixedTypedVector());
   return {value};
+}
+
+/// Entries can share a key, a list or a string.
+void check_copied_size(const Entries& entries, size_t& bytes) {
+  for (const flexbuffers::Reference& value : entries) {
+    for (const flexbuffers::Reference& entry : as_list(value)) {
+      bytes += sizeof(std::string);
+      if (entry.IsKey()) bytes += std::strlen(entry.AsKey());
+      if (entry.IsString() || entry.IsBlob()) bytes += entry.AsBlob().size();
+      check_memory(bytes);
+    }
+  }
 }
 
 Attribute as_attribute(const std::string& name, const flexbuffers::Reference& value) {
@@ -49,18 +64,20 @@ Attribute as_attribute(const std::string& name, const flexbuffers::Reference& va
 
 Attributes custom_attributes(Bytes options) {
   if (options.empty()) return {};
-  // The copy is aligned.
-  const TensorPtr copy = Tensor::copy_of(TENON_UINT8, {std::ssize(options)}, options.data());
-  const auto* bytes = reinterpret_cast<const uint8_t*>(copy->data());
+  // The copy is aligned, and ends with a NUL: the verifier passes a key that has none.
+  const std::string copy(reinterpret_cast<const char*>(options.data()), options.size());
+  const auto* bytes = reinterpret_cast<const uint8_t*>(copy.c_str());
   std::vector<uint8_t> visited;
   if (options.size() >= FLATBUFFERS_MAX_BUFFER_SIZE ||
       !flexbuffers::VerifyBuffer(bytes, options.size(), &visited) ||
       !flexbuffers::GetRoot(bytes, options.size()).IsMap()) {
-    return {{"options", copy}};
+    return {{"options", Tensor::copy_of(TENON_UINT8, {std::ssize(options)}, bytes)}};
   }
   const flexbuffers::Map map = flexbuffers::GetRoot(bytes, options.size()).AsMap();
   const Entries keys = entries_of(map.Keys());
   const Entries values = entries_of(map.Values());
+  size_t copied = 0;
+  for (const Entries* entries : {&keys, &values}) check_copied_size(*entries, copied);
   Attributes attributes;
   for (size_t i = 0; i < std::min(keys.size(), values.size()); ++i) {
     attributes.set(as_attribute(keys[i].AsKey(), values[i]));
