@@ -8,7 +8,7 @@
 
 namespace tenon::core {
 
-/// Three quarters of the machine's memory.
+/// Three quarters of the memory that the process can have.
 size_t default_memory_limit();
 
 /// Each is the option of its name with "max-" before it.
@@ -21,7 +21,7 @@ struct Limits {
   size_t rank = highest_rank;
   size_t nesting = 48;
   size_t nodes = 1'000'000;
-  size_t trips = 1'000'000;
+  size_t trips = 250'000;
   size_t memory = default_memory_limit();
 };
 

@@ -56,7 +56,7 @@ FlagGroup model_flags() {
           {"max-rank", "N", "the most axes of a tensor; the default is 16"},
           {"max-nesting", "N", "of branches, loops and functions; the default is 48"},
           {"max-nodes", "N", "after inlining and lowering; the default is 1000000"},
-          {"max-trips", "N", "of all loops in one run; the default is 1000000"},
+          {"max-trips", "N", "of all loops in one run; the default is 250000"},
           {"max-memory", "SIZE", "such as 512M or 4G; the default is 3/4 of the machine's"},
           {"verbose,v", nullptr, "print all of the library's notices"},
       }};

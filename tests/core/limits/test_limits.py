@@ -150,6 +150,11 @@ def test_trips_are_counted_for_each_run():
             session.run(trips(11))
 
 
+def test_the_default_of_trips():
+    with pytest.raises(tenon.Error, match="the limit max-trips is 250000;"):
+        run_tenon(COUNTER, trips(250_001))
+
+
 def test_trips_of_inner_loops_add_up():
     model = nested_loops(2, "v0 = Neg(u0)", count=4)
     assert run_tenon(model, X, max_trips=20)[0].shape == (12,)

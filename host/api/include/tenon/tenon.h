@@ -63,7 +63,7 @@ TENON_EXPORT void tenon_options_destroy(tenon_options* options);
  *   max-rank      the axes of a tensor: 16 by default, and at most
  *   max-nesting   the depth of branches, loops, function calls and types: 48
  *   max-nodes     the nodes of the model, after inlining and lowering: 1000000
- *   max-trips     the trips of all loops in one run: 1000000
+ *   max-trips     the trips of all loops in one run: 250000
  *   max-memory    the host memory of the model and one session, in bytes or as "512M" or "4G":
  *                 three quarters of what the machine has */
 TENON_EXPORT tenon_status tenon_options_set(tenon_options* options, const char* key,
