@@ -5,11 +5,11 @@
 #include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#include <tenon/sdk/signals.hpp>
 
 #include <algorithm>
 #include <array>
 #include <chrono>
-#include <csignal>
 #include <optional>
 #include <system_error>
 #include <thread>
@@ -60,17 +60,6 @@ size_t default_thread_count() {
   return std::clamp<size_t>(std::min(count, cpu_quota().value_or(count)), 1, most_threads);
 }
 
-/// A signal that is sent to the process is for the application's threads, whose waits it may be
-/// meant to end. The exceptions report a thread's own faults, or sample it for a profiler.
-sigset_t signals_for_the_application() {
-  sigset_t signals;
-  sigfillset(&signals);
-  for (const int own : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGPROF}) {
-    sigdelset(&signals, own);
-  }
-  return signals;
-}
-
 }  // namespace
 
 ThreadPool::ThreadPool(size_t thread_count)
@@ -97,17 +86,13 @@ int ThreadPool::start() {
     static_cast<ThreadPool*>(pool)->serve();
     return nullptr;
   };
-  // A thread starts with its maker's mask.
-  const sigset_t blocked = signals_for_the_application();
-  sigset_t mask;
-  pthread_sigmask(SIG_BLOCK, &blocked, &mask);
+  const sdk::BlockedSignals blocked;
   int failure = 0;
   while (failure == 0 && threads_.size() + 1 < shares_.size()) {
     pthread_t thread{};
     failure = pthread_create(&thread, nullptr, body, this);
     if (failure == 0) threads_.push_back(thread);
   }
-  pthread_sigmask(SIG_SETMASK, &mask, nullptr);
   return failure;
 }
 
