@@ -79,7 +79,8 @@ size_t add_padded_copy(gpu::Launches& launches, sdk::ResizeContext& context, Axe
     axis.pad_begin = 0;
   }
   axes[1].input = sdk::round_up(axes[1].input, width_multiple);
-  const int64_t count = input.dim(0) * axes[0].input * axes[1].input * padded_channels;
+  const int64_t image_pixels = gpu::narrow(axes[0].input * axes[1].input);
+  const int64_t count = gpu::narrow(gpu::narrow(input.dim(0)) * image_pixels) * padded_channels;
   const int64_t octets = sdk::ceil_div(count, octet);
   const size_t offset =
       context.reserve_scratch(sdk::byte_size(input.dtype(), static_cast<size_t>(octets * octet)));

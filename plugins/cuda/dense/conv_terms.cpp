@@ -3,6 +3,7 @@
 
 #include "common/gpu/frame/epilogue.hpp"
 #include "common/gpu/frame/registry.hpp"
+#include "common/gpu/frame/window.hpp"
 #include "cuda/dense/octets.hpp"
 
 namespace tenon::cuda {
@@ -32,6 +33,7 @@ void offer_conv(const sdk::Node& node, sdk::Offer& offer, const Device& device, 
 std::vector<sdk::WindowAxis> image_axes(const sdk::Window& window, sdk::Dims input,
                                         sdk::Dims weights, sdk::Dims output) {
   std::vector<sdk::WindowAxis> axes = window.resolve(input, output, weights.subspan(2));
+  gpu::require_narrow_window(axes);
   if (axes.size() == 1) axes.insert(axes.begin(), sdk::WindowAxis());
   return axes;
 }

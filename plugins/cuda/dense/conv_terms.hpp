@@ -16,7 +16,7 @@ std::string conv_refusal(const sdk::Node& node, const Device& device, int32_t mo
 /// Accepts in channels-last. `pace` is the time, as a share of a portable kernel's estimate.
 void offer_conv(const sdk::Node& node, sdk::Offer& offer, const Device& device, double pace);
 
-/// At least two: a line is an image of one row.
+/// At least two: a line is an image of one row. Throws if 32 bits cannot count along them.
 std::vector<sdk::WindowAxis> image_axes(const sdk::Window& window, sdk::Dims input,
                                         sdk::Dims weights, sdk::Dims output);
 

@@ -40,6 +40,8 @@ struct ProductProblem {
 
   void set_windows(const Windows& windows) {
     const auto& [y, x, pitch] = windows;
+    // The offset of a window's last tap from its first.
+    gpu::narrow(gpu::narrow((y.span() - 1) * x.input + x.span()) * pitch);
     run_octets = Divisor(sdk::ceil_div(run, octet));
     kernel_width = Divisor(x.kernel);
     kernel_height = gpu::narrow(y.kernel);

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "common/gpu/frame/epilogue.hpp"
+#include "common/gpu/frame/window.hpp"
 #include "common/gpu/kernels/copy.hpp"
 #include "cuda/kernels/divisor.hpp"
 #include "cuda/kernels/kernels.hpp"
@@ -33,9 +34,7 @@ struct PoolAxis {
         dilation(gpu::narrow(axis.dilation)),
         pad_begin(gpu::narrow(axis.pad_begin)),
         counted_begin(counts_padding ? -pad_begin : 0),
-        counted_end(gpu::narrow(axis.input + (counts_padding ? axis.pad_end : 0))) {
-    gpu::narrow(axis.output * axis.stride + axis.kernel * axis.dilation);
-  }
+        counted_end(gpu::narrow(axis.input + (counts_padding ? axis.pad_end : 0))) {}
 
   Divisor output;
   int32_t input;
@@ -73,6 +72,7 @@ class ChannelsPool : public gpu::Launcher {
     const sdk::Tensor input = context.input(0);
     const sdk::Tensor output = context.output(0);
     std::vector<sdk::WindowAxis> axes = window_.resolve(input.dims(), output.dims(), kernel_shape_);
+    gpu::require_narrow_window(axes);
     if (axes.size() == 1) axes.insert(axes.begin(), sdk::WindowAxis());
     const gpu::Splice splice = epilogue_.splice(context, 1);
     gpu::Source source = pooling_source(input, is_max_, splice);

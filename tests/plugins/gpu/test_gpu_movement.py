@@ -76,18 +76,23 @@ def test_repeated_indices_of_a_scatter_apply_in_order(gpu, rng, reduction):
         gpu.check_single_op(SingleOp("ScatterND", *operands, reduction=reduction))
 
 
-@pytest.mark.parametrize("bad", [5, -6, 2**40])
+@pytest.mark.parametrize("bad", [5, -6, 2**32 + 1, -(2**63)])
 @pytest.mark.parametrize(
     ("op", "attributes"),
-    [("GatherElements", {}), ("ScatterElements", {}), ("ScatterElements", {"reduction": "add"})],
+    [
+        *((op, {}) for op in ("Gather", "GatherElements", "GatherND")),
+        *((op, {}) for op in ("ScatterElements", "ScatterND")),
+        *((op, {"reduction": "add"}) for op in ("ScatterElements", "ScatterND")),
+    ],
     ids=str,
 )
 def test_a_bad_index_fails_that_run_alone(gpu, rng, op, attributes, bad):
-    updates = [random(rng, (3,))] if op == "ScatterElements" else []
-    case = SingleOp(op, random(rng, (5,)), int64(4, -5, 1), *updates, **attributes)
+    updates = [random(rng, (3,))] if op.startswith("Scatter") else []
+    shape = (3, 1) if op.endswith("ND") else (3,)
+    case = SingleOp(op, random(rng, (5,)), int64(4, -5, 1).reshape(shape), *updates, **attributes)
     session = tenon.Session(tenon.Model(case.model, **gpu.options()))
     with pytest.raises(tenon.Error, match=f"index {bad} is out of range .* size 5") as failure:
-        session.run({**case.inputs, "x1": int64(0, bad, 1)})
+        session.run({**case.inputs, "x1": int64(0, bad, 1).reshape(shape)})
     assert failure.value.status == tenon.Status.INVALID_INPUT
     assert_close(session.run(case.inputs), case.on_reference())
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tenon
-from support.graphs import check, make_model, node, random, run_reference
+from support.graphs import check, make_model, node, random, run_reference, run_tenon
 from support.single_op import SingleOp, float32, int64
 
 CASES = {
@@ -81,3 +81,38 @@ def test_a_product_too_large_to_count_is_refused(gpu):
     model = make_model([node("MatMul", "a b", "t"), node("ReduceSum", "t")], inputs)
     with pytest.raises(tenon.Error, match="counts in 32 bits"):
         tenon.Session(tenon.Model(model, **gpu.options(recipe="32x32x16/4x4/1"))).run(inputs)
+
+
+FAR = 2**28
+TOO_LARGE = {
+    "a resized tensor": (node("Resize", ["x", "", "", "sizes"]), {"sizes": int64(1, 8, 1, 2**28)}),
+    "the offset of a tap": (
+        node("Conv", "x w", dilations=[FAR, 1], pads=[FAR, 0, FAR, 0]),
+        {"w": np.ones((8, 8, 3, 1), np.float16)},
+    ),
+    "the place of a window": (
+        node("Conv", "x w", strides=[1, 4 * FAR], pads=[0, 4 * FAR, 0, 8 * FAR - 1]),
+        {"w": np.ones((8, 8, 1, 1), np.float16)},
+    ),
+    "a padded copy": (
+        node("Conv", "x w", strides=[2 * FAR] * 2, pads=[2 * FAR] * 4),
+        {"w": np.ones((8, 3, 1, 1), np.float16)},
+    ),
+}
+
+
+@pytest.mark.parametrize("what", TOO_LARGE)
+def test_what_32_bits_cannot_count_is_refused(gpu, what):
+    only, constants = TOO_LARGE[what]
+    channels = constants["w"].shape[1] if "w" in constants else 8
+    inputs = {"x": np.ones((1, channels, 16, 16), np.float16)}
+    model = make_model([only, node("ReduceMax", "y", "z")], inputs, constants=constants)
+    for algorithm in [None, "64x32/8/1"] if gpu.backend == "cuda" else [None]:
+        with pytest.raises(tenon.Error, match="counts in 32 bits"):
+            run_tenon(model, inputs, **gpu.options(algorithm=algorithm))
+
+
+def test_a_long_signal_may_have_a_long_stride(gpu, rng):
+    """The product of the two is past 32 bits, but no position is."""
+    inputs, weights = {"x": random(rng, (1, 1, 100_000))}, {"w": random(rng, (2, 1, 3))}
+    gpu.check("Conv", [node("Conv", "x w", strides=[30_000])], inputs, constants=weights)

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "common/gpu/frame/window.hpp"
+
 namespace tenon::gpu {
 namespace {
 
@@ -139,9 +141,11 @@ Footprint::Footprint(std::vector<sdk::WindowAxis> axes)
     : is_volume_(axes.size() == 3), axes_(std::move(axes)) {
   std::reverse(axes_.begin(), axes_.end());
   axes_.resize(3);
+  require_narrow_window(axes_);
+  // A window's corner has an offset even where it lies in the padding.
+  int64_t padded_pixels = 1;
   for (const sdk::WindowAxis& axis : axes_) {
-    narrow(std::max(axis.input, axis.output) * narrow(axis.stride) + axis.span());
-    narrow(axis.dilation);
+    padded_pixels = narrow(padded_pixels * (axis.input + axis.pad_begin + axis.pad_end));
   }
 }
 

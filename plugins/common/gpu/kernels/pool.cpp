@@ -1,8 +1,12 @@
 // Pool, for up to three spatial axes.
 #include <tenon/sdk/window.hpp>
 
+#include <algorithm>
+#include <array>
+
 #include "common/gpu/frame/epilogue.hpp"
 #include "common/gpu/frame/variants.hpp"
+#include "common/gpu/frame/window.hpp"
 #include "common/gpu/kernels/arithmetic.hpp"
 #include "common/gpu/kernels/kernels.hpp"
 
@@ -14,13 +18,12 @@ auto window_argument(std::vector<sdk::WindowAxis> axes) {
   using Axis = sdk::WindowAxis;
   constexpr std::array members = {&Axis::input,    &Axis::output,    &Axis::kernel, &Axis::stride,
                                   &Axis::dilation, &Axis::pad_begin, &Axis::pad_end};
+  require_narrow_window(axes);
   std::reverse(axes.begin(), axes.end());
   axes.resize(4);
   std::array<std::array<int32_t, 4>, members.size()> window{};
   for (size_t i = 0; i < axes.size(); ++i) {
-    const Axis& axis = axes[i];
-    narrow(axis.input + axis.pad_begin + axis.pad_end + axis.dilation + axis.stride);
-    for (size_t m = 0; m < members.size(); ++m) window[m][i] = narrow(axis.*members[m]);
+    for (size_t m = 0; m < members.size(); ++m) window[m][i] = narrow(axes[i].*members[m]);
   }
   return window;
 }

@@ -72,6 +72,8 @@ class Resize : public Tunable<1> {
 
   Launches resize(sdk::ResizeContext& context) const {
     const sdk::Tensor output = context.output(0);
+    // Before the tables, which grow with each axis.
+    narrow(std::max(context.input(0).count(), output.count()));
     std::vector<common::ResizeAxis> geometry = geometry_.resolve(context);
     if (output.format() == TENON_FORMAT_CHANNELS_LAST) {
       std::rotate(geometry.begin() + 1, geometry.begin() + 2, geometry.end());
