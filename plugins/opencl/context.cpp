@@ -1,8 +1,7 @@
 // Makes each device's context once, and the objects that belong to it.
 #include "opencl/context.hpp"
 
-#include <map>
-#include <mutex>
+#include "common/gpu/frame/lasting.hpp"
 
 namespace tenon::opencl {
 namespace {
@@ -16,12 +15,7 @@ cl_context make_context(const Hardware& hardware) {
 }  // namespace
 
 Context& Context::of(const Hardware& hardware) {
-  static std::mutex mutex;
-  static auto* contexts = new std::map<cl_device_id, Context*>();
-  const std::lock_guard lock(mutex);
-  Context*& context = (*contexts)[hardware.id];
-  if (context == nullptr) context = new Context(hardware);
-  return *context;
+  return *gpu::lasting(hardware.id, [&] { return new Context(hardware); });
 }
 
 Context::Context(const Hardware& hardware)

@@ -2,6 +2,7 @@
 #include "opencl/hardware.hpp"
 
 #include <tenon/sdk/error.hpp>
+#include <tenon/sdk/once.hpp>
 
 #include <algorithm>
 #include <array>
@@ -83,8 +84,7 @@ std::vector<Hardware> find_devices() {
 }
 
 const std::vector<Hardware>& all_devices() {
-  static const auto* devices = new std::vector<Hardware>(find_devices());
-  return *devices;
+  return sdk::made_once([] { return find_devices(); });
 }
 
 }  // namespace

@@ -20,7 +20,11 @@ os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
 
 @cache
 def _device_lines() -> dict[str, str]:
-    return {backend.name: backend.device for backend in tenon.plugins().backends}
+    lines = {backend.name: backend.device for backend in tenon.plugins().backends}
+    # A loader may cut this list short in place, and a child would then get another device.
+    if "OCL_ICD_FILENAMES" in os.environ:
+        os.putenv("OCL_ICD_FILENAMES", os.environ["OCL_ICD_FILENAMES"])
+    return lines
 
 
 @dataclass(frozen=True)

@@ -65,7 +65,6 @@ HARMLESS(cuGraphExecDestroy, CUgraphExec)
 IGNORED(cuMemFree, CUdeviceptr)
 IGNORED(cuMemcpyHtoDAsync, CUdeviceptr, const void*, size_t, CUstream)
 IGNORED(cuMemcpyDtoDAsync, CUdeviceptr, CUdeviceptr, size_t, CUstream)
-IGNORED(cuMemsetD8Async, CUdeviceptr, unsigned char, size_t, CUstream)
 IGNORED(cuFuncGetAttribute, int*, CUfunction_attribute, CUfunction)
 IGNORED(cuFuncSetAttribute, CUfunction, CUfunction_attribute, int)
 IGNORED(cuStreamSynchronize, CUstream)
@@ -73,9 +72,6 @@ IGNORED(cuEventRecord, CUevent, CUstream)
 IGNORED(cuEventElapsedTime, float*, CUevent, CUevent)
 IGNORED(cuStreamBeginCapture, CUstream, CUstreamCaptureMode)
 IGNORED(cuGraphExecUpdate, CUgraphExec, CUgraph, CUgraphExecUpdateResultInfo*)
-IGNORED(cuTensorMapEncodeTiled, CUtensorMap*, CUtensorMapDataType, cuuint32_t, void*,
-        const cuuint64_t*, const cuuint64_t*, const cuuint32_t*, const cuuint32_t*,
-        CUtensorMapInterleave, CUtensorMapSwizzle, CUtensorMapL2promotion, CUtensorMapFloatOOBfill)
 
 CUresult cuDriverGetVersion(int* version) {
   *version = setting("STUB_CUDA_VERSION", CUDA_VERSION);

@@ -3,12 +3,12 @@
 
 #include <cublasLt.h>
 #include <tenon/sdk/matmul.hpp>
+#include <tenon/sdk/once.hpp>
 
 #include <array>
-#include <map>
-#include <mutex>
 #include <numeric>
 
+#include "common/gpu/frame/lasting.hpp"
 #include "cuda/frame/queue.hpp"
 
 namespace tenon::cuda {
@@ -30,8 +30,7 @@ struct CublasLt {
 };
 
 const CublasLt& lt() {
-  static const CublasLt api;
-  return api;
+  return sdk::made_once([] { return CublasLt(); });
 }
 
 void check_lt(cublasStatus_t status) {
@@ -42,12 +41,11 @@ void check_lt(cublasStatus_t status) {
 
 /// One for each context, for the life of the process; threads may share it.
 cublasLtHandle_t lt_handle(const Context& context) {
-  static std::mutex mutex;
-  static auto* handles = new std::map<const Context*, cublasLtHandle_t>();
-  const std::lock_guard lock(mutex);
-  cublasLtHandle_t& handle = (*handles)[&context];
-  if (handle == nullptr) check_lt(lt().cublasLtCreate(&handle));
-  return handle;
+  return gpu::lasting(&context, [] {
+    cublasLtHandle_t handle = nullptr;
+    check_lt(lt().cublasLtCreate(&handle));
+    return handle;
+  });
 }
 
 /// The products of one call, which are evenly spaced in each operand. Broadcasting can leave
@@ -173,7 +171,6 @@ class LtProduct {
     };
     set(CUBLASLT_MATMUL_DESC_TRANSA, int32_t{is_b_depth_major_ ? CUBLAS_OP_N : CUBLAS_OP_T});
     uint32_t epilogue = fusion_->bias() ? CUBLASLT_EPILOGUE_BIAS : 0;
-    if (fusion_->activation() == Activation::relu) epilogue |= CUBLASLT_EPILOGUE_RELU;
     if (fusion_->activation() == Activation::gelu) epilogue |= CUBLASLT_EPILOGUE_GELU;
     if (epilogue != 0) set(CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue);
     if (fusion_->bias()) set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias);
@@ -219,7 +216,8 @@ LibraryCall cublaslt_matmul(sdk::ResizeContext& context, bool transposes_b, cons
                             const Fusion& epilogue, const LibraryChoice& choice) {
   if (context.input(0).dim(-1) == 0) return {.after = epilogue.finish(context, /*has_sums=*/false)};
   LtProduct product(context, transposes_b, weights);
-  const Fusion first = choice.fuses ? epilogue.widest(context, /*has_gelu=*/true) : epilogue;
+  // Its ReLU is not used, since some algorithms turn NaN into 0.
+  const Fusion first = choice.fuses ? epilogue.widest(context, Activation::gelu) : epilogue;
   for (const Fusion& fusion : {first, epilogue}) {
     if (!product.choose(context, fusion, choice.rank)) continue;
     context.set_algorithm(sdk::text("cublaslt", fusion.name()));

@@ -1,10 +1,12 @@
 // Calls cuDNN, and turns its statuses into errors.
 #include "cuda/dense/cudnn_backend.hpp"
 
+#include <tenon/sdk/once.hpp>
+
 #include <algorithm>
 #include <array>
-#include <map>
-#include <mutex>
+
+#include "common/gpu/frame/lasting.hpp"
 
 namespace tenon::cuda {
 namespace {
@@ -25,8 +27,7 @@ struct Cudnn {
 };
 
 const Cudnn& cudnn() {
-  static const Cudnn api;
-  return api;
+  return sdk::made_once([] { return Cudnn(); });
 }
 
 void check_cudnn(cudnnStatus_t status) {
@@ -38,50 +39,14 @@ void check_cudnn(cudnnStatus_t status) {
             "cuDNN failed: ", cudnn().cudnnGetErrorString(status), " ", cause.data());
 }
 
-/// A thread's handles, which it leaves to later threads when it ends.
-class ThreadHandles {
- public:
-  ThreadHandles() = default;
-  ThreadHandles(const ThreadHandles&) = delete;
-  ThreadHandles& operator=(const ThreadHandles&) = delete;
-
-  ~ThreadHandles() {
-    const std::lock_guard lock(spares().mutex);
-    spares().handles.merge(handles_);
-  }
-
-  cudnnHandle_t of(const Context& context) {
-    if (const auto own = handles_.find(&context); own != handles_.end()) return own->second;
-    const std::lock_guard lock(spares().mutex);
-    if (auto spare = spares().handles.extract(&context)) {
-      return handles_.insert(std::move(spare))->second;
-    }
-    cudnnHandle_t handle = nullptr;
-    check_cudnn(cudnn().cudnnCreate(&handle));
-    return handles_.emplace(&context, handle)->second;
-  }
-
- private:
-  using Handles = std::multimap<const Context*, cudnnHandle_t>;
-
-  struct Left {
-    std::mutex mutex;
-    Handles handles;
-  };
-
-  static Left& spares() {
-    static auto* left = new Left();
-    return *left;
-  }
-
-  Handles handles_;
-};
-
 }  // namespace
 
-cudnnHandle_t cudnn_handle(const Context& context) {
-  thread_local ThreadHandles handles;
-  return handles.of(context);
+cudnnHandle_t cudnn_handle(const Device::Queue& queue) {
+  return gpu::lasting(queue.own_stream(), [] {
+    cudnnHandle_t handle = nullptr;
+    check_cudnn(cudnn().cudnnCreate(&handle));
+    return handle;
+  });
 }
 
 Descriptor::Descriptor(cudnnBackendDescriptorType_t type) {

@@ -1,4 +1,4 @@
-// cuDNN's backend API: descriptors that own themselves, and a handle for each thread.
+// cuDNN's backend API: descriptors that own themselves, and a handle for each queue.
 #pragma once
 
 #include <cudnn_graph.h>
@@ -7,13 +7,13 @@
 #include <span>
 #include <vector>
 
-#include "cuda/frame/context.hpp"
+#include "cuda/frame/queue.hpp"
 
 namespace tenon::cuda {
 
-/// This thread's, since a handle serves one at a time and joins its own streams to a capture. The
-/// context must be current.
-cudnnHandle_t cudnn_handle(const Context& context);
+/// The queue's own, since a handle serves one thread at a time and joins its own streams to a
+/// capture. The context must be current.
+cudnnHandle_t cudnn_handle(const Device::Queue& queue);
 
 class Descriptor {
  public:

@@ -35,9 +35,7 @@ class ConvGraph {
       add_sum(tensor(bias_id, bias_dims));
     }
     // cuDNN can clip too, but only in engines that are many times slower.
-    if (fusion.activation() == Activation::relu) {
-      operations_.push_back(follow(pointwise(CUDNN_POINTWISE_RELU_FWD)).finalize());
-    }
+    if (fusion.activation() == Activation::relu) add_relu();
   }
 
   std::span<const Descriptor> operations() const { return operations_; }
@@ -121,6 +119,17 @@ class ConvGraph {
   void add_sum(const Descriptor& addend) {
     Descriptor sum = follow(pointwise(CUDNN_POINTWISE_ADD));
     operations_.push_back(sum.set(CUDNN_ATTR_OPERATION_POINTWISE_BDESC, addend).finalize());
+  }
+
+  /// The attribute is deprecated, but without it some engines turn NaN into 0, among them those
+  /// with the note STRICT_NAN_PROP.
+  void add_relu() {
+    Descriptor relu = pointwise(CUDNN_POINTWISE_RELU_FWD);
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+    relu.set(CUDNN_ATTR_POINTWISE_NAN_PROPAGATION, CUDNN_TYPE_NAN_PROPOGATION, CUDNN_PROPAGATE_NAN);
+#pragma GCC diagnostic pop
+    operations_.push_back(follow(relu).finalize());
   }
 
   const CudnnConv* conv_;
@@ -216,14 +225,14 @@ struct CudnnRun {
     if (fusion.bias()) bind(bias_id, context.input(*fusion.bias()).bytes());
     if (fusion.residual()) bind(residual_id, context.input(*fusion.residual()).bytes());
 
-    const Context& device_context = context.device<Device>().context();
-    const Current current(device_context);
+    const Current current(context.device<Device>().context());
+    const Device::Queue& queue = context.queue<Device::Queue>();
     Descriptor operands(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
     operands.set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, std::span(ids.data(), count))
         .set(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, count, addresses.data())
         .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, workspace.address(context));
     const std::lock_guard lock(*plan_mutex);
-    plan.execute(cudnn_handle(device_context), stream_of(context), operands.finalize());
+    plan.execute(cudnn_handle(queue), queue.stream(), operands.finalize());
   }
 
   CudnnConv conv;
@@ -242,8 +251,9 @@ LibraryCall cudnn_conv(sdk::ResizeContext& context, const CudnnConv& conv, const
   const sdk::Tensor output = context.output(0);
   const bool needs_float32 = output.dtype() == TENON_FLOAT32 && !device.allows_tf32();
   const Current current(device.context());
-  cudnnHandle_t handle = cudnn_handle(device.context());
-  const Fusion widest = epilogue.widest(context, /*has_gelu=*/false);
+  const Device::Queue queue(device);
+  cudnnHandle_t handle = cudnn_handle(queue);
+  const Fusion widest = epilogue.widest(context, Activation::relu);
   const std::optional<bool> for_exactness = needs_float32 ? std::optional(false) : std::nullopt;
   // Fusion is not worth losing the tensor cores for.
   const std::array<Attempt, 3> attempts = {

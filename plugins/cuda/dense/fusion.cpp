@@ -30,7 +30,7 @@ Fusion::Fusion(sdk::Expression epilogue, std::optional<size_t> bias,
       channel_axis_(channel_axis),
       remaining_bias_(bias) {}
 
-Fusion Fusion::widest(const sdk::Operands& operands, bool has_gelu) const {
+Fusion Fusion::widest(const sdk::Operands& operands, Activation known) const {
   Fusion fusion = *this;
   fusion.bias_ = std::exchange(fusion.remaining_bias_, std::nullopt);
   const auto is_result = [](const tenon_instruction& each) {
@@ -38,14 +38,14 @@ Fusion Fusion::widest(const sdk::Operands& operands, bool has_gelu) const {
   };
   if (std::ranges::count_if(epilogue_, is_result) != 1 || !is_result(epilogue_[0])) return fusion;
   while (const std::optional<int32_t> reader = only_reader(epilogue_, fusion.taken_)) {
-    if (!fusion.take(epilogue_[static_cast<size_t>(*reader)], operands, has_gelu)) break;
+    if (!fusion.take(epilogue_[static_cast<size_t>(*reader)], operands, known)) break;
     fusion.taken_ = *reader;
   }
   return fusion;
 }
 
 bool Fusion::take(const tenon_instruction& instruction, const sdk::Operands& operands,
-                  bool has_gelu) {
+                  Activation known) {
   if (activation_ != Activation::none) return false;
   const int32_t other = instruction.arguments[instruction.arguments[0] == taken_ ? 1 : 0];
   if (other < 0) {
@@ -53,13 +53,13 @@ bool Fusion::take(const tenon_instruction& instruction, const sdk::Operands& ope
     const bool is_gelu =
         instruction.opcode == TENON_OP_GELU_TANH ||
         (instruction.opcode == TENON_OP_GELU && is_narrow_float(instruction.dtype));
-    if (is_gelu && has_gelu) activation_ = Activation::gelu;
+    if (is_gelu && known == Activation::gelu) activation_ = Activation::gelu;
     return activation_ != Activation::none;
   }
   const tenon_instruction& operand = epilogue_[static_cast<size_t>(other)];
   if (instruction.opcode == TENON_OP_ADD) return take_addend(operand, operands);
-  const bool is_relu = instruction.opcode == TENON_OP_MAX && operand.opcode == TENON_OP_CONSTANT &&
-                       operand.immediate.real == 0;
+  const bool is_relu = known == Activation::relu && instruction.opcode == TENON_OP_MAX &&
+                       operand.opcode == TENON_OP_CONSTANT && operand.immediate.real == 0;
   if (is_relu) activation_ = Activation::relu;
   return is_relu;
 }

@@ -19,8 +19,8 @@ class Fusion {
   /// in memory; `channel_axis` is that axis, unless the output has none for them.
   Fusion(sdk::Expression epilogue, std::optional<size_t> bias, std::optional<int64_t> channel_axis);
 
-  /// Gives a library as much as it can take. Each has ReLU.
-  Fusion widest(const sdk::Operands& operands, bool has_gelu) const;
+  /// Gives a library as much as it can take, where `known` is the activation that it has.
+  Fusion widest(const sdk::Operands& operands, Activation known) const;
 
   /// The library's share: inputs by their numbers, and the activation.
   std::optional<size_t> bias() const { return bias_; }
@@ -34,7 +34,7 @@ class Fusion {
 
  private:
   /// Whether the library takes this instruction, which reads the value at `taken_`.
-  bool take(const tenon_instruction& instruction, const sdk::Operands& operands, bool has_gelu);
+  bool take(const tenon_instruction& instruction, const sdk::Operands& operands, Activation known);
   bool take_addend(const tenon_instruction& addend, const sdk::Operands& operands);
 
   std::vector<tenon_instruction> epilogue_;

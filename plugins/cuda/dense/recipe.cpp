@@ -56,8 +56,7 @@ Recipe::Recipe(const sdk::Node& node, const Device& device) {
   if (!name.empty() && !tiling && !patch && !library) {
     sdk::fail(TENON_ERROR_INVALID_ARGUMENT, "cuda.algorithm is \"", name,
               "\", but must be portable, or like library:0, unfused:0, patch2x4, or a tiling that "
-              "the GPU can "
-              "hold, such as 128x64/3/1");
+              "the GPU can hold, such as 128x64/3/1");
   }
 }
 

@@ -1,7 +1,13 @@
 // Starts a thread for each waiting program, up to the model's number; a thread ends when idle.
 #include "cuda/frame/builders.hpp"
 
+#include <tenon/sdk/signals.hpp>
 #include <tenon/sdk/store.hpp>
+
+#include <chrono>
+#include <system_error>
+
+#include "cuda/frame/compiler.hpp"
 
 namespace tenon::cuda {
 
@@ -15,6 +21,8 @@ void Builders::request(Program& program, const char* name) {
     const bool is_stored = !sdk::Store(environment_).find(program.key()).empty();
     environment_.log(TENON_LOG_DEBUG,
                      sdk::text(is_stored ? "loaded the stored" : "compiled the", " kernel ", name));
+    // Here, since a thread of ours could still be at it when the application exits.
+    if (!is_stored) start_compiler(program.capability());
   }
   if (environment_.thread_count() == 1 || program.is_built()) return program.build(environment_);
 
@@ -25,8 +33,13 @@ void Builders::request(Program& program, const char* name) {
     return thread.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
   });
   threads_.reserve(threads_.size() + 1);
-  threads_.push_back(std::async(std::launch::async, [this] { work(); }));
-  ++working_;
+  const sdk::BlockedSignals blocked;
+  try {
+    threads_.push_back(std::async(std::launch::async, [this] { work(); }));
+    ++working_;
+  } catch (const std::system_error&) {
+    // Without a new thread, an earlier one or the first launch builds the program.
+  }
 }
 
 void Builders::work() {

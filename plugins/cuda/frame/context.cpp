@@ -3,6 +3,9 @@
 
 #include <new>
 
+#include "common/gpu/frame/lasting.hpp"
+#include "cuda/frame/exit_delay.hpp"
+
 namespace tenon::cuda {
 namespace {
 
@@ -15,16 +18,12 @@ EventHandle make_event() {
 }  // namespace
 
 Context& Context::of(const Hardware& hardware) {
-  static std::mutex mutex;
-  static auto* contexts = new std::map<int, Context*>();
-  const std::lock_guard lock(mutex);
-  Context*& context = (*contexts)[hardware.ordinal];
-  if (context == nullptr) context = new Context(hardware);
-  return *context;
+  return *gpu::lasting(hardware.ordinal, [&] { return new Context(hardware); });
 }
 
 Context::Context(const Hardware& hardware) : hardware_(&hardware) {
   check(driver().cuDevicePrimaryCtxRetain(&handle_, hardware.id), "open the device");
+  ExitDelay::precede_handlers();
 }
 
 Program& Context::program(const char* name, const std::string& source) {

@@ -2,6 +2,7 @@
 #include "cuda/frame/driver.hpp"
 
 #include <tenon/sdk/error.hpp>
+#include <tenon/sdk/once.hpp>
 
 namespace tenon::cuda {
 namespace {
@@ -31,8 +32,7 @@ Driver open_driver() {
 }  // namespace
 
 const Driver& driver() {
-  static const Driver api = open_driver();
-  return api;
+  return sdk::made_once([] { return open_driver(); });
 }
 
 std::string driver_version() {

@@ -33,9 +33,7 @@ struct Driver {
   TENON_IMPORT(cuMemcpyHtoDAsync);
   TENON_IMPORT(cuMemcpyDtoHAsync);
   TENON_IMPORT(cuMemcpyDtoDAsync);
-  TENON_IMPORT(cuMemsetD8Async);
   TENON_IMPORT(cuPointerGetAttribute);
-  TENON_IMPORT(cuTensorMapEncodeTiled);
 
   TENON_IMPORT(cuModuleLoadData);
   TENON_IMPORT(cuModuleGetFunction);

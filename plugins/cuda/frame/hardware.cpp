@@ -1,6 +1,8 @@
 // Asks the driver about each GPU, and checks that the libraries are there.
 #include "cuda/frame/hardware.hpp"
 
+#include <tenon/sdk/once.hpp>
+
 #include <array>
 #include <vector>
 
@@ -52,6 +54,11 @@ Hardware inspect(int ordinal) {
 
 std::vector<Hardware> find_devices() {
   const CUresult status = driver().cuInit(0);
+  if (status == CUDA_ERROR_NOT_INITIALIZED) {
+    sdk::fail(TENON_ERROR_NO_BACKEND,
+              "the NVIDIA driver gives CUDA_ERROR_NOT_INITIALIZED, as it does in a process that "
+              "was forked after any library had started it");
+  }
   int count = 0;
   if (status != CUDA_ERROR_NO_DEVICE) {
     check(status, "start the NVIDIA driver");
@@ -71,8 +78,7 @@ std::vector<Hardware> find_devices() {
 }
 
 const std::vector<Hardware>& all_devices() {
-  static const auto* devices = new std::vector<Hardware>(find_devices());
-  return *devices;
+  return sdk::made_once([] { return find_devices(); });
 }
 
 }  // namespace

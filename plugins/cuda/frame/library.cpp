@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <unistd.h>
 #include <tenon/sdk/error.hpp>
+#include <tenon/sdk/once.hpp>
 
 namespace tenon::cuda {
 namespace {
@@ -41,23 +42,19 @@ void* Library::symbol(const char* name) const {
 }
 
 const Library& driver_library() {
-  static const Library library("libcuda.so.1");
-  return library;
+  return sdk::made_once([] { return Library("libcuda.so.1"); });
 }
 
 const Library& nvrtc_library() {
-  static const Library library(sdk::text("libnvrtc.so.", toolkit_major));
-  return library;
+  return sdk::made_once([] { return Library(sdk::text("libnvrtc.so.", toolkit_major)); });
 }
 
 const Library& cublaslt_library() {
-  static const Library library(sdk::text("libcublasLt.so.", toolkit_major));
-  return library;
+  return sdk::made_once([] { return Library(sdk::text("libcublasLt.so.", toolkit_major)); });
 }
 
 const Library& cudnn_library() {
-  static const Library library("libcudnn.so.9");
-  return library;
+  return sdk::made_once([] { return Library("libcudnn.so.9"); });
 }
 
 }  // namespace tenon::cuda

@@ -4,7 +4,8 @@
 //     const Library& library = cudnn_library();
 //     TENON_IMPORT(cudnnCreate);
 //   };
-//   static const Cudnn api;   // throws if the library or a function is missing
+//   // This throws if the library or a function is missing.
+//   const Cudnn& api = sdk::made_once([] { return Cudnn(); });
 //   api.cudnnCreate(&handle);
 #pragma once
 

@@ -24,6 +24,7 @@ class Program {
   Program(const Context& context, std::string key, std::string name, std::string source);
 
   const std::string& key() const { return key_; }
+  int capability() const;
   bool is_built() const { return function_.load() != nullptr; }
 
   /// Loads the stored binary, or else compiles, unless that is done. The store is left with the
@@ -37,7 +38,6 @@ class Program {
   }
 
  private:
-  std::vector<std::byte> compile() const;
   CUresult load(std::span<const std::byte> binary);
 
   const Context* context_;

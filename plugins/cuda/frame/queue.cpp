@@ -15,13 +15,11 @@ bool is_pinned(const void* host) {
 }  // namespace
 
 Device::Queue::Queue(const Device& device)
-    : device_(&device),
-      channel_(device.context().borrow_channel()),
-      stream_(channel_.stream.get()) {}
+    : device_(&device), channel_(device.context().borrow_channel()), stream_(own_stream()) {}
 
 Device::Queue::~Queue() {
   const Current current(device_->context());
-  driver().cuStreamSynchronize(channel_.stream.get());
+  driver().cuStreamSynchronize(own_stream());
   device_->context().return_channel(std::move(channel_));
 }
 
@@ -98,7 +96,7 @@ double Device::Queue::stop_timer() {
 void Device::Queue::begin_recording() {
   if (!device_->records_) sdk::fail(TENON_ERROR_UNSUPPORTED, "cuda.graphs is false");
   const Current current(device_->context());
-  check(driver().cuStreamBeginCapture(channel_.stream.get(), CU_STREAM_CAPTURE_MODE_RELAXED),
+  check(driver().cuStreamBeginCapture(own_stream(), CU_STREAM_CAPTURE_MODE_RELAXED),
         "start a graph");
   is_recording_ = true;
 }
@@ -107,7 +105,7 @@ void Device::Queue::end_recording(Recording& recording) {
   const Current current(device_->context());
   is_recording_ = false;
   CUgraph captured = nullptr;
-  check(driver().cuStreamEndCapture(channel_.stream.get(), &captured), "capture a graph");
+  check(driver().cuStreamEndCapture(own_stream(), &captured), "capture a graph");
   const GraphHandle graph(captured);
   CUgraphExecUpdateResultInfo outcome{};
   if (recording.graph &&

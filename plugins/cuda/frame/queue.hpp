@@ -20,7 +20,9 @@ class Device::Queue {
 
   /// Where a kernel must enqueue, which changes from run to run. The application's stream may be
   /// one that cannot be captured, so a recording is always made on the queue's own.
-  CUstream stream() const { return is_recording_ ? channel_.stream.get() : stream_; }
+  CUstream stream() const { return is_recording_ ? own_stream() : stream_; }
+  /// No other queue has it while this one lives, and a later one inherits it.
+  CUstream own_stream() const { return channel_.stream.get(); }
   gpu::Fault& fault() const { return *reinterpret_cast<gpu::Fault*>(channel_.fault.get()); }
 
   void upload(const void* source, void* memory, size_t offset, size_t size);

@@ -113,11 +113,12 @@ UNFIT_FOR_A_GUEST = {
 }
 
 
-@pytest.mark.parametrize("name", ["libtenon.so", "tenon/libtenon_cpu.so", "tenon/libtenon_bolt.so"])
-def test_the_libraries_import_nothing_unfit_for_a_guest(name):
-    imported = cli(
-        "--dynamic", "--undefined-only", "--demangle", BUILD / "lib" / name, program="nm"
-    )
+LIBRARIES = [BUILD / "lib" / "libtenon.so", *sorted((BUILD / "lib" / "tenon").glob("*.so"))]
+
+
+@pytest.mark.parametrize("library", LIBRARIES, ids=lambda path: path.name)
+def test_the_libraries_import_nothing_unfit_for_a_guest(library):
+    imported = cli("--dynamic", "--undefined-only", "--demangle", library, program="nm")
     assert "operator new" in imported.stdout
     found = [why for what, why in UNFIT_FOR_A_GUEST.items() if re.search(what, imported.stdout)]
     assert found == []

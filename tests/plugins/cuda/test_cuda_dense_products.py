@@ -165,7 +165,6 @@ def test_cublaslt_shapes(rng, a, b, dtype):
 def test_cublaslt_epilogues(rng, epilogue, dtype):
     shares = {
         "bias": "+bias",
-        "relu": "+relu",
         "bias_residual_clip": "+bias+residual",
         "bias_gelu": "+bias" if dtype == "float32" else "+bias+gelu",
     }
@@ -236,3 +235,19 @@ def test_cudnn_takes_the_floor_of_a_clip_and_leaves_its_ceiling(rng):
     constants = {**graph.constants, "low": np.float32(0), "high": np.float32(6)}
     clipped = Graph([*graph.nodes, node("Clip", "p low high")], graph.inputs, constants)
     assert algorithm_of(clipped.check("float16", algorithm="library:0")) == "cudnn+bias+relu"
+
+
+@pytest.mark.parametrize("algorithm", [None, *(f"library:{rank}" for rank in (0, 3, 5))])
+@pytest.mark.parametrize("dtype", ["float32", "tf32", "float16"])
+@pytest.mark.parametrize("op", ["Conv", "grouped Conv", "MatMul"])
+def test_a_relu_keeps_nan(rng, op, dtype, algorithm):
+    if op == "MatMul":
+        graph = matmul(rng, (200, 200), (200, 200), "relu")
+    elif op == "Conv":
+        graph = conv(rng, (2, 64, 8, 8), (64, 64, 3, 3), "relu")
+    else:
+        graph = conv(rng, (4, 64, 14, 14), (64, 16, 3, 3), "relu", group=4)
+    [values] = graph.inputs.values()
+    values.flat[77] = np.nan
+    tf32 = "true" if dtype == "tf32" else None
+    graph.check("float32" if tf32 else dtype, algorithm=algorithm, tf32=tf32)

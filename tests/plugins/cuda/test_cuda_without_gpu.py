@@ -11,7 +11,7 @@ from support.cuda_cases import CHANNELS_LAST, MOVES, POINTWISE, TILING
 from support.dense import DTYPES, Graph, conv, matmul, norm
 from support.graphs import node, random
 from support.node_cases import SAMPLE, named
-from support.programs import BUILD, DIGITS, cli, cli_error, write
+from support.programs import BUILD, DIGITS, cli, cli_error, run_python, write
 
 STUB = BUILD / "test-plugins" / "stub-driver"
 ON_CUDA = ("--backends", "cuda", "--strict")
@@ -146,6 +146,33 @@ def test_a_second_process_compiles_nothing():
     second = cli(*command, env={**os.environ, "LD_DEBUG": "files"}).stderr
     assert "compiled" not in second
     assert not re.search("calling init: .*libnvrtc", second)
+
+
+def test_a_prepared_file_has_every_binary_that_the_threads_were_making(rng, tmp_path):
+    graph = Graph([node("Neg", "x", "n"), node("Transpose", "n")], {"x": random(rng, (3, 4))})
+    model, prepared = write(tmp_path / "m.onnx", graph.model()[0]), tmp_path / "m.tenon"
+    flags = (*ON_CUDA, "--threads", 2)
+    cli("convert", model, "-o", prepared, "--prepare", *flags)
+    elsewhere = ("--cache-dir", tmp_path / "empty")
+    log = cli("run", prepared, "--generate", "--verbose", *flags, *elsewhere).stderr
+    assert "loaded the stored kernel" in log
+    assert "compiled" not in log
+
+
+def test_the_threads_that_compile_take_no_signal_and_survive_exit():
+    code = """import ctypes, os, pathlib, signal, time, tenon
+model = tenon.Model(sys.argv[1], backends="cuda", threads=2)
+before = set(os.listdir("/proc/self/task"))
+model.steps()
+threads = set(os.listdir("/proc/self/task")) - before
+assert threads
+time.sleep(0.02)
+for thread in threads:
+    status = pathlib.Path(f"/proc/self/task/{thread}/status").read_text()
+    assert int(status.split("SigBlk:")[1].split()[0], 16) >> signal.SIGINT - 1 & 1
+assert signal.pthread_sigmask(signal.SIG_BLOCK, []) == set()
+ctypes.CDLL(None).exit(0)"""
+    assert run_python(code, DIGITS / "digits.onnx").stderr == b""
 
 
 def reason_for_no_start() -> str:

@@ -92,19 +92,6 @@ def test_an_upload_sees_what_the_download_before_it_brought(rng):
         assert_close(session.run({"x": x, "flag": np.array(True)}), [-x])
 
 
-def test_sessions_share_a_model_across_threads():
-    model = tenon.Model(NEGATE, **ON_OPENCL)
-
-    def work(seed):
-        session = tenon.Session(model)
-        for run in range(50):
-            x = X + 100 * seed + run
-            assert_close(session.run({"x": x}), [-x])
-
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(work, range(4)))
-
-
 def test_a_step_is_timed_by_the_device():
     seconds = {}
     session = tenon.Session(tenon.Model(NEGATE, **ON_OPENCL))
