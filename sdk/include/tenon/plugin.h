@@ -7,7 +7,9 @@
  * Rules that hold throughout:
  *  - A struct that starts with `struct_size` grows only past its previous sizeof. Its writer stores
  *    sizeof there; its reader treats members past that size as zero. Such structs are listed by
- *    pointer.
+ *    pointer. Where a plugin fills in the host's struct, it writes nothing past that size.
+ *  - Enumerations and flags may gain values. The host skips a plugin that gives a backend kind or
+ *    an op's flag that it does not know; a creator declines what it does not know.
  *  - What is passed to a call is borrowed for that call unless its comment says otherwise.
  *  - Whoever allocates, frees. No exception and no longjmp crosses this boundary.
  *  - A function that fails returns a status and leaves the cause in its tenon_error.
@@ -440,7 +442,8 @@ typedef struct tenon_creator {
   /* Writes every output element and allocates nothing. Many threads at once. */
   tenon_status (*run)(const void* kernel, const void* state, const tenon_run_context* context,
                       tenon_error* error);
-  /* Each undoes one successful `resize` or `prepare`, states first. Any thread. */
+  /* Each undoes one successful `resize` that made a state, or `prepare`; states first. Any thread.
+   */
   void (*release_state)(const void* kernel, void* state);
   void (*release)(void* kernel);
   /* The creator's table for an extension, valid for the life of the process, or NULL. */

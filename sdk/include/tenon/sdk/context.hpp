@@ -6,6 +6,8 @@
 #include <tenon/sdk/node.hpp>
 #include <tenon/sdk/tensor.hpp>
 
+#include <cstdint>
+#include <new>
 #include <span>
 #include <string_view>
 
@@ -61,6 +63,7 @@ class ResizeContext : public Operands {
   /// Asks for scratch memory and returns its offset, a multiple of 64, for RunContext::scratch.
   size_t reserve_scratch(size_t bytes) {
     const size_t offset = raw_->scratch_size;
+    if (bytes > SIZE_MAX - 63 - offset) throw std::bad_alloc();
     raw_->scratch_size += (bytes + 63) / 64 * 64;
     return offset;
   }

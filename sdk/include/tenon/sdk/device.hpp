@@ -133,8 +133,17 @@ struct DeviceThunks {
   }
 
   static constexpr tenon_device table() {
-    tenon_device result{sizeof result, open,          close,  allocate, release,
-                        create_queue,  destroy_queue, upload, download, finish};
+    tenon_device result{};
+    result.struct_size = sizeof result;
+    result.open = open;
+    result.close = close;
+    result.allocate = allocate;
+    result.release = release;
+    result.create_queue = create_queue;
+    result.destroy_queue = destroy_queue;
+    result.upload = upload;
+    result.download = download;
+    result.finish = finish;
     if constexpr (requires { &Queue::start_timer; }) {
       result.start_timer = start_timer;
       result.stop_timer = stop_timer;

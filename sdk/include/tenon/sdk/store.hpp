@@ -45,11 +45,7 @@ class Store {
 class NodeStore {
  public:
   /// `node` is the kernel's own, or one of its parts.
-  NodeStore(const Node& node, const Environment& environment) : node_(node), store_(environment) {
-    if (store_.table_ != nullptr && store_.table_->struct_size < sizeof(tenon_store)) {
-      store_.table_ = nullptr;
-    }
-  }
+  NodeStore(const Node& node, const Environment& environment) : node_(node), store_(environment) {}
 
   const Node& node() const { return node_; }
 
