@@ -29,7 +29,6 @@ class ResizeGeometry {
   explicit ResizeGeometry(const sdk::Node& node);
 
   Mode mode() const { return mode_; }
-  bool antialias() const { return antialias_; }
   bool may_extrapolate() const { return transform_ == Transform::tf_crop_and_resize; }
   double extrapolation_value() const { return extrapolation_value_; }
 

@@ -12,12 +12,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenon::common::HWY_NAMESPACE {
 
-template <class D>
-HWY_INLINE hn::Vec<D> prelu(D d, hn::Vec<D> x, hn::Vec<D> slope) {
-  return hn::IfThenElse(hn::Lt(x, hn::Zero(d)), hn::Mul(x, slope), x);
-}
-
-/// For a kind that is known when compiling. The kind `prelu` leaves `x` alone: call prelu().
+/// For a kind that is known when compiling.
 template <Activation::Kind kind, class D>
 HWY_INLINE hn::Vec<D> activate([[maybe_unused]] D d, hn::Vec<D> x,
                                [[maybe_unused]] const Activation& activation) {
@@ -30,7 +25,7 @@ HWY_INLINE hn::Vec<D> activate([[maybe_unused]] D d, hn::Vec<D> x,
   } else if constexpr (kind == Kind::hard_swish) {
     return hn::Mul(x, activate<Kind::hard_sigmoid>(d, x, activation));
   } else if constexpr (kind == Kind::leaky) {
-    return prelu(d, x, hn::Set(d, activation.scale));
+    return hn::IfThenElse(hn::Lt(x, hn::Zero(d)), hn::Mul(x, hn::Set(d, activation.scale)), x);
   } else if constexpr (kind == Kind::sigmoid) {
     return sigmoid(d, x);
   } else if constexpr (kind == Kind::swish) {
@@ -65,13 +60,6 @@ HWY_INLINE decltype(auto) with_activation(const Activation& activation, const Bo
     default: return body.template operator()<Kind::none>();
   }
   // clang-format on
-}
-
-/// Branches on the kind for each vector, and inlines them all: not for an unrolled tile.
-template <class D>
-HWY_INLINE hn::Vec<D> activate(D d, hn::Vec<D> x, const Activation& activation) {
-  return with_activation(activation, [&]<Activation::Kind kind>()
-                                         HWY_ATTR { return activate<kind>(d, x, activation); });
 }
 
 }  // namespace tenon::common::HWY_NAMESPACE

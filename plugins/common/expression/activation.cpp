@@ -101,9 +101,7 @@ class Matcher {
     if (product.arguments[0] != x && product.arguments[1] != x) return {};
     const int32_t slope = product.arguments[product.arguments[0] == x ? 1 : 0];
     if (const auto value = constant(slope)) return {{.kind = Kind::leaky, .scale = *value}, x};
-    if (at(slope).opcode != TENON_OP_INPUT) return {};
-    const auto input = static_cast<int32_t>(at(slope).immediate.integer);
-    return {{.kind = Kind::prelu, .slope_input = input}, x};
+    return {};
   }
 
   sdk::Expression expression_;

@@ -15,7 +15,6 @@ struct Activation {
     hard_sigmoid,  ///< x * scale + shift, clamped to [low, high]
     hard_swish,    ///< x times that
     leaky,         ///< x * scale where x is negative
-    prelu,         ///< the same, with the slopes in input `slope_input`
     sigmoid,
     swish,
     tanh,
@@ -28,7 +27,6 @@ struct Activation {
   float high = 0;
   float scale = 1;
   float shift = 0;
-  int32_t slope_input = -1;
 };
 
 struct ActivationMatch {

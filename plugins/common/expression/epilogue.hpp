@@ -2,7 +2,7 @@
 //
 //   accept:       if (auto why = expression_refusal(node.expression()); !why.empty()) decline
 //   constructor:  keep simplified(node.expression())
-//   resize:       split = split_epilogue(kept, context, axis);  Epilogue(split.remainder, context)
+//   resize:       split = split_epilogue(kept, takes);  Epilogue(split.remainder, context)
 //   run:          epilogue.apply(context, output + begin, {begin, count, rows, row_stride})
 #pragma once
 

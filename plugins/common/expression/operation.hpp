@@ -52,7 +52,6 @@ Loop find_loop(tenon_opcode opcode, Carrier carrier);
 /// The same, for the operations that have no vector loop.
 Loop find_scalar_loop(tenon_opcode opcode, Carrier carrier);
 
-/// For any kind but `prelu`.
 Loop activation_loop();
 
 /// Between a dtype as it is stored and its carrier; null if they are the same.

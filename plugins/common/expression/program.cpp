@@ -155,7 +155,7 @@ class Compiler {
       return add_step(casting_loop(carrier(last), instruction.dtype), carry(arguments[0]));
     }
     const auto [activation, x] = match_activation(expression_, static_cast<int32_t>(index));
-    if (x >= 0 && activation.kind != Activation::Kind::prelu) {
+    if (x >= 0) {
       return add_step(activation_loop(), carry(x), activation);
     }
     const Value first = carry(arguments[0]);

@@ -77,8 +77,6 @@ class Splitter {
     for (int32_t i = size() - 1; i > head_end_; --i) {
       const auto [activation, argument] = match_activation(epilogue_, i);
       if (argument != head_end_) continue;
-      const int32_t slope = activation.slope_input;
-      if (slope >= 0 && !takes_(HeadOperand::slope, static_cast<size_t>(slope))) continue;
       if (advance_to(i)) split_.activation = activation;
     }
   }
@@ -94,20 +92,6 @@ class Splitter {
 
 SplitEpilogue split_epilogue(sdk::Expression epilogue, const HeadFilter& takes) {
   return Splitter(epilogue, takes).split();
-}
-
-SplitEpilogue split_epilogue(sdk::Expression epilogue, const sdk::Operands& operands,
-                             int64_t axis) {
-  const sdk::Tensor output = operands.output(0);
-  return split_epilogue(epilogue, [&](HeadOperand role, size_t index) {
-    const sdk::Tensor input = operands.input(index);
-    if (!input.is_dense() || role == HeadOperand::slope) return false;
-    if (role == HeadOperand::residual) {
-      return input.format() == output.format() && input.count() == output.count();
-    }
-    const bool contiguous = input.format() == TENON_FORMAT_PLAIN || axis == 1;
-    return contiguous && varies_only_along(input.dims(), output.dims(), axis);
-  });
 }
 
 bool varies_only_along(sdk::Dims input, sdk::Dims output, int64_t axis) {

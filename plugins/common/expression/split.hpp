@@ -20,17 +20,13 @@ struct SplitEpilogue {
   Instructions remainder;
 };
 
-enum class HeadOperand : uint8_t { bias, residual, slope };
+enum class HeadOperand : uint8_t { bias, residual };
 
 /// Says whether the caller's tiles can read an input of the node in a role.
 using HeadFilter = std::function<bool(HeadOperand role, size_t input)>;
 
-/// `epilogue` may be empty. The activation is `prelu` only if `takes` accepts a slope.
+/// `epilogue` may be empty.
 SplitEpilogue split_epilogue(sdk::Expression epilogue, const HeadFilter& takes);
-
-/// The usual split, in `resize`: a bias has one value for each position on `axis` of output 0,
-/// contiguous in memory, and a residual is laid out as output 0 is. Takes no slopes.
-SplitEpilogue split_epilogue(sdk::Expression epilogue, const sdk::Operands& operands, int64_t axis);
 
 /// Whether `input`, broadcast to `output`, has that shape's size on `axis` and 1 on the others.
 bool varies_only_along(sdk::Dims input, sdk::Dims output, int64_t axis);

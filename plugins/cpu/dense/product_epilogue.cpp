@@ -13,7 +13,7 @@ common::SplitEpilogue split(sdk::Expression expression, const sdk::Operands& ope
   return common::split_epilogue(expression, [&](common::HeadOperand role, size_t index) {
     const sdk::Tensor input = operands.input(index);
     if (role == common::HeadOperand::residual) return input.count() == output.count();
-    if (role != common::HeadOperand::bias || place == BiasPlace::none) return false;
+    if (place == BiasPlace::none) return false;
     const int64_t axis = place == BiasPlace::channels ? 1 : -1;
     return common::varies_only_along(input.dims(), output.dims(), axis);
   });
@@ -44,10 +44,8 @@ double epilogue_nanoseconds(const sdk::Node& node, size_t operands) {
     if (node.has_input(i)) bytes += common::hint_bytes(node.input(i));
   }
   // Additions and a clamp are part of a tile's store.
-  const common::SplitEpilogue parts =
-      common::split_epilogue(node.expression(), [](common::HeadOperand role, size_t /*input*/) {
-        return role != common::HeadOperand::slope;
-      });
+  const common::SplitEpilogue parts = common::split_epilogue(
+      node.expression(), [](common::HeadOperand /*role*/, size_t /*input*/) { return true; });
   const auto kind = parts.activation.kind;
   const bool is_stored =
       kind == common::Activation::Kind::none || kind == common::Activation::Kind::clamp;
