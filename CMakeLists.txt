@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Tenon VERSION 0.1.0 DESCRIPTION "A neural-network inference runtime" LANGUAGES C CXX)
+project(Tenon VERSION 1.0.0 DESCRIPTION "A neural-network inference runtime" LANGUAGES C CXX)
 
 option(TENON_BUILD_TESTS "Build the C++ tests and the plugins that tests load" OFF)
 option(TENON_BUILD_EXAMPLES "Build the SDK's example plugins" ON)

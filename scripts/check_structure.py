@@ -25,6 +25,25 @@ MAY_INCLUDE = {
     "host/api": ["sdk/include", PUBLIC_API, "core"],
     "host/*": ["sdk/include", PUBLIC_API],
 }
+# The core's folders and loose files. Each may include only those before it.
+CORE_LAYERS = [
+    "plain_text",
+    "error",
+    "system",
+    "limits",
+    "graph",
+    "options",
+    "raster",
+    "ops",
+    "import",
+    "store",
+    "passes",
+    "registry",
+    "environment",
+    "schedule",
+    "runtime",
+    "quantise",
+]
 SEARCHED = [".", "host", "plugins", "sdk/include", PUBLIC_API]
 
 INCLUDE = re.compile(r'#\s*include\s*["<](.+?)[">]')
@@ -44,6 +63,10 @@ def part_of(path: Path) -> tuple[str, list[str]] | None:
     return None
 
 
+def core_layer(path: Path) -> int:
+    return CORE_LAYERS.index(Path(path.parts[1]).stem)
+
+
 def wrong_includes(path: Path) -> Iterator[str]:
     if (part := part_of(path)) is None:
         return
@@ -53,9 +76,12 @@ def wrong_includes(path: Path) -> Iterator[str]:
             continue
         places = (Path(folder, include[1]) for folder in [str(path.parent), *SEARCHED])
         if found := next(filter(Path.is_file, places), None):
-            target = part_of(Path(os.path.normpath(found)))
+            found = Path(os.path.normpath(found))
+            target = part_of(found)
             if target is None or target[0] not in [own, *allowed]:
                 yield f"{path}:{number}: {own} may not include {include[1]}"
+            elif own == target[0] == "core" and core_layer(found) > core_layer(path):
+                yield f"{path}:{number}: {include[1]} is in a later layer of the core"
 
 
 def types_in(path: Path) -> Iterator[str]:

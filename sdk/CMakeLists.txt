@@ -22,13 +22,8 @@ if(TENON_BUILD_EXAMPLES)
 endif()
 
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/Tenon)
-# Before 1.0, each minor version may change the API.
-set(compatibility SameMajorVersion)
-if(PROJECT_VERSION_MAJOR EQUAL 0)
-  set(compatibility SameMinorVersion)
-endif()
 write_basic_package_version_file(TenonConfigVersion.cmake
-  COMPATIBILITY ${compatibility} ARCH_INDEPENDENT)
+  COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
 install(TARGETS tenon_sdk EXPORT TenonSdkTargets COMPONENT sdk)
 install(EXPORT TenonSdkTargets NAMESPACE Tenon:: DESTINATION ${package} COMPONENT sdk)
 install(DIRECTORY cmake/ DESTINATION ${package} COMPONENT sdk)

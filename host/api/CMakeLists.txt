@@ -14,8 +14,6 @@ target_link_options(tenon PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE
                                   LINKER:--no-undefined)
 set_target_properties(tenon PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 if(TENON_VERSIONED_SONAME)
-  # Before 1.0, each minor version may change the API.
-  string(REGEX MATCH "^(0\\.)?[0-9]+" api_version ${PROJECT_VERSION})
-  set_target_properties(tenon PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${api_version})
+  set_target_properties(tenon PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 endif()
 tenon_compile_by_folder(tenon)

@@ -50,8 +50,9 @@ def examples(prefix, tmp_path_factory):
 @pytest.mark.parametrize(
     ("wish", "cause"),
     [
-        ("0.1 COMPONENTS sdk tenon", "this installation has no Tenon::tenon"),
-        ("0.0", "considered but not accepted"),
+        ("1.0 COMPONENTS sdk tenon", "this installation has no Tenon::tenon"),
+        ("0.9", "considered but not accepted"),
+        ("2.0", "considered but not accepted"),
     ],
 )
 def test_find_package_refuses_a_missing_runtime_or_another_api(prefix, tmp_path, wish, cause):
