@@ -8,7 +8,7 @@ import pytest
 from support.programs import CHECKOUT, write
 
 HEADERS = [
-    "core/graph.hpp",
+    "core/graph/graph.hpp",
     "host/api/boundary.hpp",
     "host/api/include/tenon/tenon.h",
     "plugins/common/isa.hpp",
@@ -30,20 +30,23 @@ def findings(folder, files: dict[str, str]) -> str:
 
 def test_only_includes_that_point_the_wrong_way_are_found(tmp_path):
     right = {
-        "core/a.cpp": "<tenon/plugin.h>",
-        "host/api/a.cpp": '"core/graph.hpp"',
+        "core/ops/a.cpp": "<tenon/plugin.h>",
+        "core/ops/b.cpp": '"core/graph/graph.hpp"',
+        "host/api/a.cpp": '"core/graph/graph.hpp"',
         "host/cli/a.cpp": "<tenon/tenon.h>",
         "plugins/bolt/a.cpp": '"common/isa.hpp"',
-        "tests/a.cpp": '"core/graph.hpp"',
+        "tests/a.cpp": '"core/graph/graph.hpp"',
     }
     wrong = {
-        "core/b.cpp": "<tenon/tenon.h>",
-        "core/c.cpp": '"tests/cases.hpp"',
+        "core/error.cpp": '"core/graph/graph.hpp"',
+        "core/limits/a.cpp": '"core/graph/graph.hpp"',
+        "core/ops/c.cpp": "<tenon/tenon.h>",
+        "core/ops/d.cpp": '"tests/cases.hpp"',
         "host/cli/b.cpp": '"api/boundary.hpp"',
         "plugins/bolt/b.cpp": '"cpu/gates.hpp"',
         "plugins/common/b.cpp": '"cpu/gates.hpp"',
-        "plugins/cpu/b.cpp": '"../../core/graph.hpp"',
-        "sdk/include/tenon/b.hpp": '"core/graph.hpp"',
+        "plugins/cpu/b.cpp": '"../../core/graph/graph.hpp"',
+        "sdk/include/tenon/b.hpp": '"core/graph/graph.hpp"',
     }
     files = {name: f"#include {header}\n" for name, header in (right | wrong).items()}
     assert {line.split(":")[0] for line in findings(tmp_path, files).splitlines()} == set(wrong)
