@@ -8,6 +8,7 @@
 #include <limits>
 
 #include "cli/data/exif.hpp"
+#include "cli/data/picture_parts.hpp"
 #include "cli/failure.hpp"
 
 namespace tenon::cli {
@@ -60,6 +61,7 @@ Image decode_image(std::string_view bytes, int channels) {
   int stored_channels = 0;
   const auto* file = reinterpret_cast<const stbi_uc*>(bytes.data());
   const auto size = static_cast<int>(bytes.size());
+  check_picture_parts(bytes);
   if (stbi_info_from_memory(file, size, &width, &height, &stored_channels) != 0) {
     checked_sample_count(width, height, channels);
   }

@@ -1,4 +1,10 @@
 /* The implementations of stb's image decoder and resizer. */
+#include <stdlib.h>
+
+/* Zeroed, since a damaged JPEG can use a table or a block of pixels that it never fills. */
+#define STBI_MALLOC(size) calloc(1, size)
+#define STBI_REALLOC realloc
+#define STBI_FREE free
 #define STBI_ONLY_JPEG
 #define STBI_ONLY_PNG
 #define STBI_NO_STDIO

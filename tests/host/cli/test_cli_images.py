@@ -1,5 +1,8 @@
 """Pictures as inputs of `tenon run`, compared with what Pillow makes of them."""
 
+import struct
+import zlib
+
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
@@ -85,6 +88,39 @@ def test_exif_orientation_is_applied(orientation, name, endian, picture, tmp_pat
     np.testing.assert_allclose(load_pixels(path), expected, atol=3)
 
 
+def turned_exif() -> bytes:
+    exif = Image.Exif()
+    exif[ORIENTATION_TAG] = 6
+    return exif.tobytes()
+
+
+def assert_turned_as_by_pillow(path):
+    with Image.open(path) as stored:
+        expected = np.asarray(ImageOps.exif_transpose(stored))
+    assert expected.shape == (40, 24, 3)
+    np.testing.assert_allclose(load_pixels(path), expected, atol=3)
+
+
+@pytest.mark.parametrize("padding", [b"\xff", b"\xff\xff\xff", b"\0\0"])
+def test_exif_is_found_after_padding(padding, picture, tmp_path):
+    path = save(picture, tmp_path / "p.jpg", exif=turned_exif(), quality=95, subsampling=0)
+    path.write_bytes(path.read_bytes().replace(b"\xff\xe1", padding + b"\xff\xe1", 1))
+    assert_turned_as_by_pillow(path)
+
+
+def test_a_png_may_keep_the_label_of_exif(picture, tmp_path):
+    path = save(picture, tmp_path / "p.png")
+    file, named = path.read_bytes(), b"eXIf" + turned_exif()
+    chunk = struct.pack(">I", len(named) - 4) + named + struct.pack(">I", zlib.crc32(named))
+    assert_turned_as_by_pillow(write(path, file[:33] + chunk + file[33:]))
+
+
+@pytest.mark.parametrize("options", [{"progressive": True}, {"restart_marker_rows": 1}])
+def test_a_jpeg_of_several_scans_or_intervals(options, picture, tmp_path):
+    options = options | {"exif": turned_exif(), "quality": 95, "subsampling": 0}
+    assert_turned_as_by_pillow(save(picture, tmp_path / "p.jpg", **options))
+
+
 @pytest.mark.parametrize(("width", "height"), [(13, 9), (64, 50)])
 def test_resizing_is_bilinear_and_averages(width, height, rng, tmp_path):
     noise = Image.fromarray(rng.integers(0, 256, (24, 40, 3), np.uint8))
@@ -105,6 +141,28 @@ def test_a_truncated_picture_is_refused(name, picture, tmp_path):
     path.write_bytes(path.read_bytes()[:-40])
     message = cli_error(*call(path, [24, 40, 3]))
     assert name in message and "cannot decode" in message
+
+
+def test_a_png_with_a_changed_bit_is_refused(picture, tmp_path):
+    path = save(picture, tmp_path / "p.png", compress_level=0)
+    file = bytearray(path.read_bytes())
+    file[file.index(b"IDAT") + 20] ^= 0x80
+    assert "IDAT chunk has a wrong checksum" in cli_error(*call(write(path, file), [24, 40, 3]))
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda file: file[: file.index(b"\xff\xda")] + b"\xff\xd9", "no pixels"),
+        # These two turn the tables into comments.
+        (lambda file: file.replace(b"\xff\xdb", b"\xff\xfe"), "no quantisation table"),
+        (lambda file: file.replace(b"\xff\xc4", b"\xff\xfe"), "no Huffman table"),
+        (lambda file: file.replace(b"\0\0\x01\x7d", b"\0\0\xff\xff"), "Huffman table is damaged"),
+    ],
+)
+def test_a_jpeg_that_lacks_a_part_is_refused(damage, cause, picture, tmp_path):
+    path = save(picture, tmp_path / "p.jpg")
+    assert cause in cli_error(*call(write(path, damage(path.read_bytes())), [24, 40, 3]))
 
 
 def test_a_picture_must_suit_the_input_and_the_flags(picture, tmp_path):

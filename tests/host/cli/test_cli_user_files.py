@@ -7,6 +7,7 @@ import re
 import resource
 import signal
 import struct
+import zlib
 
 import numpy as np
 import onnx
@@ -114,7 +115,8 @@ def saved_by(save) -> bytes:
 
 def vast_picture() -> bytes:
     small = saved_by(lambda file: Image.new("L", (1, 1)).save(file, "png"))
-    return small[:16] + struct.pack(">II", 30000, 30000) + small[24:]
+    header = b"IHDR" + struct.pack(">II", 30000, 30000) + small[24:29]
+    return small[:12] + header + struct.pack(">I", zlib.crc32(header)) + small[33:]
 
 
 @pytest.mark.parametrize(
