@@ -70,9 +70,19 @@ Array adapt_npy(Array array, const tenon_port& port) {
   return array.converted(port.dtype);
 }
 
-/// At the hint shape. Integers are 1, which suits an index, a mask and a count alike.
+Array zeros_at_hint_shape(const tenon_port& port) {
+  const Dims dims(port.hint_dims, static_cast<size_t>(std::max(port.hint_rank, 0)));
+  try {
+    return {port.dtype, dims};
+  } catch (const std::bad_alloc&) {
+    bad_input(R"(input "{}": there is not enough memory to make up {} {})", port.name,
+              sdk::dtype_name(port.dtype), shape_text(dims));
+  }
+}
+
+/// Integers are 1, which suits an index, a mask and a count alike.
 Array generate_input(const tenon_port& port, std::mt19937& random) {
-  Array array(port.dtype, Dims(port.hint_dims, static_cast<size_t>(std::max(port.hint_rank, 0))));
+  Array array = zeros_at_hint_shape(port);
   std::uniform_real_distribution<float> uniform(0, 1);
   const bool is_float = sdk::is_float(port.dtype);
   for (size_t i = 0, count = array.count(); i < count; ++i) {

@@ -73,16 +73,27 @@ tenon_dtype parse_dtype(std::string_view descr) {
 }
 
 std::vector<int64_t> parse_shape(std::string_view header) {
+  const std::string_view tuple = value_of(header, "shape");
+  if (!tuple.starts_with('(')) bad_input("the .npy shape is not a tuple");
+  std::vector<std::string_view> parts = split(enclosed(tuple, ')'), ',');
+  if (trim(parts.back()).empty()) parts.pop_back();
   std::vector<int64_t> dims;
-  for (std::string_view part : split(enclosed(value_of(header, "shape"), ')'), ',')) {
+  for (std::string_view part : parts) {
     part = trim(part);
-    if (part.empty()) continue;
     if (part.ends_with('L')) part.remove_suffix(1);  // as Python 2 wrote long integers
     const std::optional<int64_t> dim = parse_number<int64_t>(part);
     if (!dim) bad_input(R"(the .npy shape has the dimension "{}")", part);
     dims.push_back(*dim);
   }
   return dims;
+}
+
+bool parse_fortran_order(std::string_view header) {
+  const std::string_view value = value_of(header, "fortran_order");
+  if (!value.starts_with("True") && !value.starts_with("False")) {
+    bad_input("the .npy header's fortran_order is neither True nor False");
+  }
+  return value.starts_with("True");
 }
 
 /// Where Fortran order keeps the element that has `index` in C order.
@@ -107,7 +118,7 @@ Array parse_npy(std::string_view bytes) {
   const std::string_view descr = parse_descr(header);
   const tenon_dtype dtype = parse_dtype(descr);
   const std::vector<int64_t> dims = parse_shape(header);
-  const bool is_fortran = value_of(header, "fortran_order").starts_with("True");
+  const bool is_fortran = parse_fortran_order(header);
   const std::string_view elements = take(bytes, checked_byte_size(dtype, dims));
 
   Array array(dtype, dims);

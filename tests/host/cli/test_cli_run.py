@@ -1,6 +1,8 @@
 """`tenon run`: the call itself, tensor files in and out, and classes."""
 
 import io
+import os
+from tokenize import TokenError
 
 import ml_dtypes
 import numpy as np
@@ -113,6 +115,28 @@ def test_npy_files_as_people_save_them(array, version, tmp_path):
     result, notices = echo(tmp_path, like, npy(array, version), "naïve file.NPY")
     assert_close([result], [like], rtol=0, atol=0)
     assert notices == ""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        (b"True", b"1   ", "fortran_order"),
+        (b"(2, 3, 4)", b"(2,  , 4)", "dimension"),
+        (b"(2, 3, 4)", b"12, 3, 4)", "tuple"),
+    ],
+)
+def test_a_header_that_numpy_refuses_is_refused(old, new, cause, tmp_path):
+    content = npy(np.asfortranarray(X)).replace(old, new)
+    with pytest.raises((ValueError, SyntaxError, TokenError)):
+        np.load(io.BytesIO(content))
+    assert cause in cli_error(*echo_call(tmp_path, X, content))
+
+
+@pytest.mark.skipif("LD_PRELOAD" in os.environ, reason="a sanitiser aborts on so large a request")
+def test_an_input_that_is_too_large_to_make_up_is_named(tmp_path):
+    model = make_model([node("Neg", "x")], {"x": X}, shapes={"x": [2**20, 2**20, 2**6]})
+    message = cli_error("run", write(tmp_path / "vast.onnx", model), "--generate")
+    assert 'input "x"' in message and "1048576x1048576x64" in message
 
 
 def test_float64_is_converted_with_a_notice(tmp_path):
