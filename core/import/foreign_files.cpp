@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <string>
 
 #include "core/error.hpp"
 
@@ -18,7 +19,7 @@ struct Signature {
 constexpr std::string_view pickle =
     "a Python pickle, such as a PyTorch checkpoint; export the model with torch.onnx.export";
 
-constexpr std::array<Signature, 12> signatures = {{
+constexpr std::array<Signature, 16> signatures = {{
     {4, "ORTM", "in ONNX Runtime's own format; use the .onnx file that it was made from"},
     {0, "PK\x03\x04",
      "a zip archive, such as a PyTorch checkpoint; unpack it, or export the model with "
@@ -28,6 +29,10 @@ constexpr std::array<Signature, 12> signatures = {{
     {0, "\x80\x04", pickle},
     {0, "\x80\x05", pickle},
     {0, "\x1f\x8b", "compressed with gzip; unpack it"},
+    {0, "BZh", "compressed with bzip2; unpack it"},
+    {0, "\xfd\x37zXZ", "compressed with xz; unpack it"},
+    {0, "\x28\xb5\x2f\xfd", "compressed with zstd; unpack it"},
+    {0, "\xff\xd8\xff", "a JPEG image"},
     {0, "\x89HDF", "an HDF5 file, such as a Keras model; convert it with tf2onnx"},
     {0, "\x93NUMPY", "a NumPy array"},
     {0, "\x89PNG", "a PNG image"},
@@ -43,10 +48,13 @@ bool is_text(std::string_view bytes) {
 }
 
 bool is_web_page(std::string_view bytes) {
-  const std::string_view head = bytes.substr(0, 1024);
-  const std::array<std::string_view, 4> marks = {"<html", "<HTML", "DOCTYPE html", "doctype html"};
+  std::string head(bytes.substr(0, 1024));
+  for (char& letter : head) {
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  }
+  const std::array<std::string_view, 2> marks = {"<html", "<!doctype html"};
   return is_text(head) && std::any_of(marks.begin(), marks.end(), [&](std::string_view mark) {
-           return head.find(mark) != std::string_view::npos;
+           return head.find(mark) != std::string::npos;
          });
 }
 

@@ -1,6 +1,8 @@
 """Every way in which a file can hold a tensor, and files that hold no model."""
 
+import bz2
 import io
+import lzma
 import os
 import pickle
 import struct
@@ -190,6 +192,10 @@ def zip_archive() -> bytes:
         (b"", "it is empty"),
         (LFS_POINTER, "git lfs pull"),
         (b"\n<!DOCTYPE html>\n<html lang=en>", "an HTML page"),
+        (b'<!DOCTYPE HTML PUBLIC "-//W3C//DTD HTML 4.01//EN"><title>404</title>', "an HTML page"),
+        (b"<Html>", "an HTML page"),
+        (bz2.compress(b"model"), "with bzip2"),
+        (lzma.compress(b"model"), "with xz"),
         (zip_archive(), "PyTorch checkpoint"),
         (pickle.dumps({}, protocol=2), "PyTorch checkpoint"),
         (struct.pack("<Q", 9) + b'{"a": {}}', "a safetensors file"),
