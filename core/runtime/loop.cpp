@@ -49,6 +49,11 @@ class Loop {
   bool is_counted() const {
     if (!call_.has_input(1)) return true;
     const Program& body = *call_.step->body;
+    for (size_t i = first_carried + carried_; i < body.inputs.size(); ++i) {
+      // A captured value is the same on every trip.
+      if (body.outputs[0] != body.inputs[i]) continue;
+      return read_single(call_.input(i), TENON_BOOL, "the body's condition") != 0;
+    }
     const TensorPtr& condition = body.slot(body.outputs[0]).storage;
     return body.outputs[0] == body.inputs[1] ||
            (condition && condition->count() == 1 && condition->integer(0) != 0);

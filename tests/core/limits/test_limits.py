@@ -174,6 +174,20 @@ def test_a_loop_that_ends_early_may_state_any_count():
         run_tenon(model, trips() | {"x": np.array(np.float32(-np.inf))}, max_trips=100)
 
 
+def test_a_loop_whose_condition_is_captured_is_judged_before_its_first_trip():
+    model = parse("""g (int64 trips, float x, bool c) => (float y)
+      <bool yes = {1}, float one = {1}> {
+      y = Loop (trips, yes, x) <body = b (int64 i, bool on, float u) => (bool next, float v) {
+        v = Add (u, one)
+        next = Identity (c)
+      }>
+    }""")
+    assert run_tenon(model, trips() | {"c": np.array(False)}) == [1]
+    assert run_tenon(model, trips(5) | {"c": np.array(True)}) == [5]
+    with pytest.raises(tenon.Error, match=f"take {2**62} trips or more"):
+        run_tenon(model, trips() | {"c": np.array(True)})
+
+
 def shared_weight() -> bytes:
     """256 KiB of weights, which each of 16 products packs for itself."""
     nodes = [node("MatMul", [f"v{i}", "w"], f"v{i + 1}") for i in range(16)]
