@@ -39,7 +39,9 @@ def test_a_device_that_the_parent_started_is_refused_in_a_child(backend, tmp_pat
         OPENCL.require_devices()
     x = {"x": np.ones(1, np.float32)}
     model = write(tmp_path / "model.onnx", make_model([node("Neg", "x")], x, shapes={"x": ["n"]}))
-    code = """def start(backends=sys.argv[1]):
+    code = """import warnings
+warnings.filterwarnings("ignore", ".* is multi-threaded")  # Python's own, from 3.12
+def start(backends=sys.argv[1]):
     return tenon.Session(tenon.Model(sys.argv[2], backends=backends, plugin_dir=sys.argv[3]))
 def works(session, length=2):
     return session.run({"x": numpy.ones(length, "f")})[0].tolist() == [-1] * length
