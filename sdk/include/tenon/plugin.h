@@ -51,7 +51,8 @@ enum {
   TENON_ERROR_LIMIT = 11 /* a model or a run is past one of the application's limits */
 };
 
-/* The cause of a failure or refusal. The host adds the names of the node and the backend. */
+/* The cause of a failure or refusal. The host adds the names of the node and the backend. This
+ * struct never grows. */
 typedef struct tenon_error {
   char message[512];
 } tenon_error;
@@ -317,7 +318,8 @@ typedef struct tenon_node {
   size_t instruction_count;
   const tenon_instruction* instructions;
   /* The elements of a constant input, plain, dense and aligned to their size; NULL for any other
-   * input or if memory runs out. May cost a copy, so `accept` should leave weights alone. */
+   * input or if memory runs out. Valid for the call that was given the node. May cost a copy, so
+   * `accept` should leave weights alone. */
   const void* (*constant)(const struct tenon_node* node, size_t input);
   void* host_data;
   /* For the op "Subgraph": the nodes that it stands for, in running order. */
@@ -335,7 +337,8 @@ enum { TENON_LOG_DEBUG = 0, TENON_LOG_INFO = 1, TENON_LOG_WARNING = 2 };
 /* `worker` is below thread_count, and no two tasks of one call run with the same one at once. */
 typedef void (*tenon_task)(void* data, size_t task, size_t worker);
 
-/* One that `prepare` is given stays valid until that kernel's `release`. */
+/* One that `prepare` is given stays valid until that kernel's `release`, and one that a device's
+ * `open` is given until its `close`. */
 typedef struct tenon_environment {
   size_t struct_size;
   size_t thread_count; /* the same in every call for one model */
@@ -349,7 +352,8 @@ typedef struct tenon_environment {
   /* The host's table for an extension, or NULL. Any thread. */
   const void* (*extension)(const struct tenon_environment* environment, const char* name);
   void* host_data;
-  /* The value of one of the backend's options, or NULL if the user gave none. Any thread. */
+  /* The value of one of the backend's options, which lives as long as the environment, or NULL if
+   * the user gave none. Any thread. */
   const char* (*option)(const struct tenon_environment* environment, const char* key);
   void* device; /* for a backend with tenon_device: the one that this model opened */
 } tenon_environment;

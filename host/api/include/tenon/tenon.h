@@ -4,7 +4,10 @@
  * Options and sessions are used by one thread at a time; models, pools and plugin lists by any
  * number. Structs that the library returns belong to the object that they came from, and grow only
  * at their end. Statuses, dtypes and tenon_tensor are shared with the plugin ABI; a later version
- * may add statuses and dtypes. No callback may throw or longjmp. */
+ * may add statuses and dtypes. No callback may throw or longjmp.
+ *
+ * A call copies the strings, dimensions and options that it keeps. One that fails to make an object
+ * sets its handle to NULL, and destroying NULL does nothing. */
 #ifndef TENON_TENON_H
 #define TENON_TENON_H
 
@@ -76,7 +79,8 @@ TENON_EXPORT tenon_status tenon_options_add_plugin(tenon_options* options,
                                                    tenon_plugin_entry_point entry);
 
 /* Receives notices from the library and its plugins, on any thread, for as long as a model that was
- * loaded with these options lives. Without one they are dropped. */
+ * loaded with these options lives, or a session of it, or a tensor taken from its device. Without
+ * one they are dropped. */
 typedef void (*tenon_log_callback)(void* user_data, tenon_log_level level, const char* text);
 TENON_EXPORT tenon_status tenon_options_set_log(tenon_options* options, tenon_log_callback callback,
                                                 void* user_data);
@@ -100,7 +104,8 @@ TENON_EXPORT tenon_status tenon_pool_create(size_t thread_count, tenon_pool** po
 typedef void (*tenon_work)(void* data, size_t index);
 typedef void (*tenon_parallel_for)(void* user_data, size_t count, tenon_work work, void* data);
 
-/* A pool that starts no thread and uses the application's. `count` is at most `thread_count`. */
+/* A pool that starts no thread and uses the application's. `count` is at most `thread_count`.
+ * `user_data` must outlive all options, models and sessions that have the pool. */
 TENON_EXPORT tenon_status tenon_pool_wrap(size_t thread_count, tenon_parallel_for parallel_for,
                                           void* user_data, tenon_pool** pool);
 

@@ -77,13 +77,6 @@ class Options {
   /// Told of tuning as it goes on, on the loading thread. Must not throw.
   using Progress = std::function<void(size_t done, size_t total)>;
 
-  /// What the library calls back. Whatever is made with the options holds a copy while it lives.
-  struct Lent {
-    std::shared_ptr<Log> log;
-    std::shared_ptr<Progress> progress;
-    std::optional<Pool> pool;
-  };
-
   Options() {
     tenon_options* options = nullptr;
     check(tenon_options_create(&options));
@@ -124,9 +117,17 @@ class Options {
   }
 
   const tenon_options* get() const { return options_.get(); }
-  const Lent& lent() const { return lent_; }
 
  private:
+  friend class Model;
+
+  /// What the library calls back. Whatever is made with the options holds a copy while it lives.
+  struct Lent {
+    std::shared_ptr<Log> log;
+    std::shared_ptr<Progress> progress;
+    std::optional<Pool> pool;
+  };
+
   static void forward_log(void* log, tenon_log_level level, const char* text) noexcept {
     (*static_cast<Log*>(log))(level, text);
   }
@@ -175,7 +176,7 @@ class Model {
   /// A model may log as it ends, so what it calls back ends after it, even in an assignment.
   void adopt(tenon_model* model, const Options& options) {
     model_.reset(model,
-                 [lent = options.lent()](tenon_model* ended) { tenon_model_destroy(ended); });
+                 [lent = options.lent_](tenon_model* ended) { tenon_model_destroy(ended); });
   }
 
   template <class Item>
