@@ -15,7 +15,7 @@ from bench.runtimes.runner import Base, converted, run_converter
 CONVERTER = "litert-torch==0.10.0"
 CONVERT = """
 import sys, litert_torch, torch
-from bench import networks
+from bench.models import networks
 name, path, *shape = sys.argv[1:]
 network = litert_torch.to_channel_last_io(networks.build(name), args=[0]).eval()
 litert_torch.convert(network, (torch.zeros(*map(int, shape)),)).export(path)
