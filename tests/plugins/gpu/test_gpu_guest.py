@@ -147,7 +147,7 @@ def footprint():
     host = int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
     return numpy.array([host, device_bytes() if sys.argv[4] == "True" else 0])
 count = int(sys.argv[3])
-for i in range(max(count // 10, 20)):
+for i in range(max(count // 10, warm_up)):
     repeat(i)
 before = footprint()
 for i in range(count):
@@ -155,6 +155,7 @@ for i in range(count):
 print(*footprint() - before)"""
 # More shapes come round than the cache of plans keeps, and some runs fail.
 RUNS = """session = start()
+warm_up = 160  # once round the shapes, for each of which a driver may compile
 def repeat(i):
     try:
         count = 1 + i // 4 % 40 if i % 1000 < 160 else 2
@@ -162,7 +163,8 @@ def repeat(i):
     except tenon.Error:
         assert i % 100 == 1
 """
-LOADS = """def repeat(i):
+LOADS = """warm_up = 20
+def repeat(i):
     session = start()
     for _ in range(3):
         session.run({"i": numpy.arange(2)})
