@@ -143,6 +143,15 @@ def test_a_truncated_picture_is_refused(name, picture, tmp_path):
     assert name in message and "cannot decode" in message
 
 
+def test_a_colour_past_the_palette_is_black_as_in_pillow(tmp_path):
+    indices = Image.frombytes("P", (16, 16), bytes(range(256)))
+    indices.putpalette([200, 100, 50] * 20)
+    path = save(indices, tmp_path / "p.png")
+    expected = np.asarray(Image.open(path).convert("RGB"))
+    assert not expected[-1].any()
+    np.testing.assert_allclose(load_pixels(path, [16, 16, 3]), expected, atol=0.01)
+
+
 def test_a_png_with_a_changed_bit_is_refused(picture, tmp_path):
     path = save(picture, tmp_path / "p.png", compress_level=0)
     file = bytearray(path.read_bytes())
