@@ -99,7 +99,7 @@ def test_a_prepared_file_is_run_without_reading_its_original_weights(rng, dtype,
 
 def test_it_is_chosen_for_many_tiles_and_not_for_few(rng, dtype, monkeypatch):
     monkeypatch.delenv("TENON_BOLT_FORCE")
-    for side, is_taken in [(18, True), (3, False)]:
+    for side, is_taken in [(42, True), (3, False)]:
         inputs = {"x": random_bytes(rng, (1, 64, side, side), dtype), "z": dtype(3)}
         model = sums_model(inputs, random_bytes(rng, (32, 64, 3, 3), np.int8))
         steps = check_against_reference(model, inputs, rtol=0, atol=0)
