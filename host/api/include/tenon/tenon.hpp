@@ -175,8 +175,7 @@ class Model {
  private:
   /// A model may log as it ends, so what it calls back ends after it, even in an assignment.
   void adopt(tenon_model* model, const Options& options) {
-    model_.reset(model,
-                 [lent = options.lent_](tenon_model* ended) { tenon_model_destroy(ended); });
+    model_.reset(model, [lent = options.lent_](tenon_model* ended) { tenon_model_destroy(ended); });
   }
 
   template <class Item>
