@@ -15,4 +15,5 @@ target_link_libraries(tenon_cli PRIVATE
 tenon_embed_files(tenon_cli tenon::cli .in)
 tenon_compile_by_folder(tenon_cli)
 # stb keeps a PNG's palette on the stack, and does not check the pixels against its length.
-set_source_files_properties(data/stb.c PROPERTIES COMPILE_OPTIONS -ftrivial-auto-var-init=zero)
+set_source_files_properties(data/stb.c PROPERTIES
+  COMPILE_OPTIONS -ftrivial-auto-var-init=zero SKIP_PRECOMPILE_HEADERS ON)
