@@ -1,6 +1,9 @@
 // Resolves tensors, and hands each operator to its converter.
 #include "core/import/tflite/graph_reader.hpp"
 
+#include <algorithm>
+
+#include "core/import/tflite/inlined_size.hpp"
 #include "core/import/tflite/ops/converters.hpp"
 #include "core/ops/infer.hpp"
 
@@ -126,6 +129,10 @@ void GraphReader::read_operators(Scope& scope, Builder& builder) {
 
 Operands GraphReader::call(const Call& caller, int64_t subgraph, Builder& builder,
                            const Operands& arguments) {
+  // Only such calls have been measured, and so cannot recur without end.
+  if (std::ranges::count(called_subgraphs(caller.entry()), subgraph) == 0) {
+    invalid("it lacks the options that name its subgraphs");
+  }
   Scope scope(*file_, subgraph, sdk::text(caller.name(), "/", subgraph, "/"));
   const Dims inputs = numbers(scope.subgraph().inputs());
   if (inputs.size() != arguments.size()) {

@@ -1,6 +1,7 @@
 // Searches the numbers of strips and shares for the least time of the busiest thread.
 #include "bolt/planning/split.hpp"
 
+#include <cmath>
 #include <limits>
 
 #include "common/cost.hpp"
@@ -16,8 +17,10 @@ Split::Split(const Workload& workload, size_t threads)
   // share of a task is what the last thread is expected to be late by.
   constexpr double lateness = 0.15;
   const auto consider = [&](int64_t strips, int64_t shares, int64_t workers) {
-    const int64_t blocks =
-        sdk::ceil_div(sdk::ceil_div(panels_, shares) * workload.panels.blocks, panels_);
+    const double most_panels =
+        std::ceil(static_cast<double>(panels_) / static_cast<double>(shares));
+    const auto blocks = static_cast<int64_t>(std::ceil(
+        most_panels * static_cast<double>(workload.panels.blocks) / static_cast<double>(panels_)));
     const double each = workload.task_nanoseconds(sdk::ceil_div(positions_, strips), blocks);
     const int64_t rounds = sdk::ceil_div(units_ * strips * shares, workers);
     const double time = static_cast<double>(rounds) * (each + common::step_nanoseconds) +

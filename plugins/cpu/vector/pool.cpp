@@ -23,13 +23,13 @@ using namespace rows;
 /// Folds the input rows of output row `row`. Lanes past the input's end stay padding.
 template <class Fold>
 HWY_INLINE void fold_across(const PoolPlan& plan, const float* plane, size_t row, float* padded) {
-  const int64_t* first = plan.sources.data() + plan.starts[row];
-  const int64_t* last = plan.sources.data() + plan.starts[row + 1];
+  const int64_t* sources = plan.sources.data() + plan.starts[row];
+  const size_t count = plan.starts[row + 1] - plan.starts[row];
   float* to = padded + plan.along.pad_begin;
   for_vectors(plan.along.input, [&](int64_t i, auto access) HWY_ATTR {
-    Floats total = first == last ? hn::Set(d, Fold::identity) : access.load(plane + *first + i);
-    for (const int64_t* source = first + 1; source < last; ++source) {
-      total = Fold::combine(total, access.load(plane + *source + i));
+    Floats total = count == 0 ? hn::Set(d, Fold::identity) : access.load(plane + sources[0] + i);
+    for (size_t source = 1; source < count; ++source) {
+      total = Fold::combine(total, access.load(plane + sources[source] + i));
     }
     hn::StoreU(access.padded(total, Fold::identity), d, to + i);
   });

@@ -289,6 +289,11 @@ def with_wild_sparse_index() -> Model:
         (single_op("CONV_2D", floats(2, 2), floats(1, 1, 1, 2)), "has 2 axes but must have 4"),
         (single_op("IF", given(True), options=options("If", thenSubgraphIndex=4)), "subgraph 4"),
         (calls_itself(), "max-nesting"),
+        # By default each of these would call the first subgraph, which is its own.
+        (single_op("STABLEHLO_COMPOSITE", floats(2)), "options that name its subgraphs"),
+        (single_op("WHILE", floats(2)), "options that name its subgraphs"),
+        (single_op("IF", given(True), floats(2)), "options that name its subgraphs"),
+        (single_op("CALL_ONCE", floats(2)), "options that name its subgraphs"),
         (with_wild_sparse_index(), "sparse indices are out of range"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
