@@ -92,6 +92,12 @@ HOSTILE = {
         [node("AveragePool", "x", kernel_shape=[HUGE], auto_pad="SAME_UPPER")],
         {"x": X[0]},
     ),
+    "empty_weights_with_a_trillion_taps": Hostile(
+        "the weight is empty but has 1099511627776 taps",
+        [node("Conv", "x w", auto_pad="SAME_UPPER")],
+        {"x": X[:, :0], "w": np.ones((2, 0, 2**20, 2**20), np.float32)},
+        shapes={"x": [1, None, 5, 5], "w": [2, None, 2**20, 2**20]},
+    ),
     "known_dimensions_overflow_beside_an_open_one": Hostile(
         "too large for any memory",
         [node("Tile", "x repeats", "t"), node("Relu", "t")],

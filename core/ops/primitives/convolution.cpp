@@ -6,6 +6,19 @@
 namespace tenon::core {
 namespace {
 
+/// Kernels make tables of the taps, whose count is otherwise bounded by the weight's memory.
+void check_empty_weight(const Shape& weight) {
+  constexpr double most_taps = 1 << 16;
+  if (weight[0].value_or(1) != 0 && weight[1].value_or(1) != 0) return;
+  double taps = 1;
+  for (size_t axis = 2; axis < weight.size(); ++axis) {
+    taps *= static_cast<double>(weight[axis].value_or(1));
+  }
+  if (taps > most_taps) {
+    unsupported("the weight is empty but has {} taps; the most is {}", taps, most_taps);
+  }
+}
+
 /// Checks the ranks of the input and the weight, and returns the count of spatial axes.
 size_t checked_spatial_rank(const RuleContext& context) {
   const size_t rank = shape_from_rank(context, 0, 3, "the input").size();
@@ -14,6 +27,7 @@ size_t checked_spatial_rank(const RuleContext& context) {
   for (size_t axis = 0; axis < kernel.size(); ++axis) {
     agreed(kernel[axis], weight[axis + 2], "a size in kernel_shape");
   }
+  check_empty_weight(weight);
   return rank - 2;
 }
 
