@@ -3,7 +3,7 @@
 
 #include <tenon/sdk/once.hpp>
 
-#include "common/cache_size.hpp"
+#include "common/caches.hpp"
 
 namespace tenon::bolt {
 

@@ -7,7 +7,7 @@
 #include <array>
 #include <cstdlib>
 
-#include "common/cache_size.hpp"
+#include "common/caches.hpp"
 #include "common/isa.hpp"
 
 namespace tenon::common::gemm {
@@ -41,6 +41,7 @@ bool suits_prefetching(int64_t m, int64_t b_floats) {
   // One tile reads B once and in order. Prefetches then slow it if B is in a cache, and gain least
   // when it has one row.
   if (m > tile_rows) return true;
+  if (m <= 2 && one_stream_saturates()) return false;
   return b_floats > (m == 1 ? 8 : 1) * cached_floats();
 }
 
@@ -104,17 +105,26 @@ void Gemm::run(const Task& task, const Operands& operands, float* scratch) const
       .m = task.rows.size(), .c_stride = shape_.c_row_stride, .holds_pairs = shape_.holds_pairs};
   product.a.row_stride = shape_.a_row_stride;
   product.a.column_offsets = a_offsets_.empty() ? adjacent_offsets() : a_offsets_.data();
-  for (int64_t step = 0; step == 0 || step < shape_.k; step += depth_) {
+  const auto multiply = [&](int64_t step, int64_t column) {
     product.k = std::min(depth_, shape_.k - step);
+    product.n = std::min(width_, task.columns.end - column);
     product.a.data = operands.a + row * shape_.a_row_stride + step * shape_.a_column_stride;
+    product.c = operands.c + row * shape_.c_row_stride + column;
     product.accumulate = step != 0;
-    for (int64_t column = task.columns.begin; column < task.columns.end; column += width_) {
-      product.n = std::min(width_, task.columns.end - column);
-      product.c = operands.c + row * shape_.c_row_stride + column;
-      if (step + depth_ >= shape_.k) product.finish = operands.finish.from(row, column);
-      find_panel(task, operands.b, step, column, scratch, product);
-      multiply_panel(product);
+    product.finish = step + depth_ >= shape_.k ? operands.finish.from(row, column) : Finish{};
+    find_panel(task, operands.b, step, column, scratch, product);
+    multiply_panel(product);
+  };
+  const int64_t steps = std::max<int64_t>(shape_.k, 1);
+  const auto [first, end] = task.columns;
+  if (streams_b()) {
+    for (int64_t column = first; column < end; column += width_) {
+      for (int64_t step = 0; step < steps; step += depth_) multiply(step, column);
     }
+    return;
+  }
+  for (int64_t step = 0; step < steps; step += depth_) {
+    for (int64_t column = first; column < end; column += width_) multiply(step, column);
   }
 }
 
@@ -137,14 +147,28 @@ void Gemm::find_panel(const Task& task, const float* b, int64_t step, int64_t co
 
   product.b = b + column * shape_.k + step * product.b_stride;
   if (!suits_prefetching(product.m, shape_.k * shape_.n)) return;
-  // After a task's last panel comes the first of the next task, which this worker most likely runs.
-  const bool ends_pass = column + product.n == task.columns.end && step + depth_ < shape_.k;
-  const int64_t next_column = ends_pass ? task.columns.begin : column + product.n;
-  int64_t next_step = ends_pass ? step + depth_ : step;
-  if (next_column == task.columns.end) next_step = 0;
-  const int64_t next_width = padded_columns(std::min(width_, shape_.n - next_column));
-  product.upcoming = b + next_column * shape_.k + next_step * next_width;
-  product.upcoming_count = std::min(depth_, shape_.k - next_step) * next_width;
+  find_upcoming(task, b, step, column, product);
+}
+
+/// After a task's last panel comes the first of the next task, which this worker most likely runs.
+void Gemm::find_upcoming(const Task& task, const float* b, int64_t step, int64_t column,
+                         PanelProduct& product) const {
+  const bool is_last_step = step + depth_ >= shape_.k;
+  const bool is_last_column = column + product.n == task.columns.end;
+  if (is_last_step && (is_last_column || streams_b())) {
+    step = 0;
+    column += product.n;
+  } else if (streams_b()) {
+    step += depth_;
+  } else if (is_last_column) {
+    step += depth_;
+    column = task.columns.begin;
+  } else {
+    column += product.n;
+  }
+  const int64_t width = padded_columns(std::min(width_, shape_.n - column));
+  product.upcoming = b + column * shape_.k + step * width;
+  product.upcoming_count = std::min(depth_, shape_.k - step) * width;
 }
 
 void Gemm::run_dots(const Task& task, const Operands& operands) const {

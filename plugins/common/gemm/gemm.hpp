@@ -74,9 +74,13 @@ class Gemm {
 
   static Route choose_route(const Shape& shape);
   int64_t choose_depth() const;
+  /// One tile's rows of A stay cached at any depth, so B can be read from end to end.
+  bool streams_b() const { return route_ == Route::prepacked && shape_.m <= tile_rows; }
   void run_dots(const Task& task, const Operands& operands) const;
   void find_panel(const Task& task, const float* b, int64_t step, int64_t column, float* scratch,
                   PanelProduct& product) const;
+  void find_upcoming(const Task& task, const float* b, int64_t step, int64_t column,
+                     PanelProduct& product) const;
 
   Shape shape_;
   Route route_;

@@ -110,6 +110,7 @@ def test_operands_behind_transposes(rng, m, k, n, left_order, right_order):
     ("left", "right"),
     [
         ((2, 13, 400), (400, 130)),
+        ((3, 900), (900, 130)),
         ((23, 40), (40, 96)),
         ((3, 7, 9), (3, 9, 64)),
         ((21, 64), (64, 2)),

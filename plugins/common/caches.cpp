@@ -1,5 +1,5 @@
-// Asks the system for the size of the second-level cache.
-#include "common/cache_size.hpp"
+// Asks the system and the processor about the caches.
+#include "common/caches.hpp"
 
 #include <unistd.h>
 
@@ -13,6 +13,14 @@ int64_t l2_cache_bytes() {
   if (reported > 0) return std::clamp<int64_t>(reported, 256 << 10, 2 << 20);
 #endif
   return 512 << 10;
+}
+
+bool one_stream_saturates() {
+#if defined(__x86_64__)
+  return __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
 }
 
 }  // namespace tenon::common
