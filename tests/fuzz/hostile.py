@@ -93,10 +93,23 @@ HOSTILE = {
         {"x": X[0]},
     ),
     "empty_weights_with_a_trillion_taps": Hostile(
-        "the weight is empty but has 1099511627776 taps",
+        "groups and sizes multiply to 2199023255552",
         [node("Conv", "x w", auto_pad="SAME_UPPER")],
         {"x": X[:, :0], "w": np.ones((2, 0, 2**20, 2**20), np.float32)},
         shapes={"x": [1, None, 5, 5], "w": [2, None, 2**20, 2**20]},
+    ),
+    "no_filters_in_billions_of_groups": Hostile(
+        f"groups and sizes multiply to {HUGE}",
+        [node("ConvInteger", "x w", group=HUGE)],
+        {"x": BYTES[:, :0]},
+        {"w": np.ones((0, 0, 1, 1), np.uint8)},
+    ),
+    "no_filters_in_billions_of_groups_at_an_open_rank": Hostile(
+        f"groups and sizes multiply to {HUGE}",
+        [node("Conv", "x w", group=HUGE)],
+        {"x": X[:, :0]},
+        {"w": W[:0, :0, :1, :1]},
+        shapes={"x": None},
     ),
     "known_dimensions_overflow_beside_an_open_one": Hostile(
         "too large for any memory",

@@ -1,4 +1,6 @@
 // Conv, ConvTranspose, DeformConv and Col2Im.
+#include <algorithm>
+
 #include "core/ops/primitives/checks.hpp"
 #include "core/ops/primitives/list.hpp"
 #include "core/ops/primitives/window_rule.hpp"
@@ -6,16 +8,18 @@
 namespace tenon::core {
 namespace {
 
-/// Kernels make tables of the taps, whose count is otherwise bounded by the weight's memory.
-void check_empty_weight(const Shape& weight) {
-  constexpr double most_taps = 1 << 16;
+/// Kernels make tables of the groups, channels and taps, which only a weight's memory bounds.
+void check_empty_weight(const RuleContext& context, const Shape& weight) {
+  constexpr double most_elements = 1 << 20;
   if (weight[0].value_or(1) != 0 && weight[1].value_or(1) != 0) return;
-  double taps = 1;
-  for (size_t axis = 2; axis < weight.size(); ++axis) {
-    taps *= static_cast<double>(weight[axis].value_or(1));
+  const int64_t groups = count_attribute(context, "group", 1);
+  auto elements = static_cast<double>(std::max(weight[0].value_or(1), groups));
+  for (size_t axis = 1; axis < weight.size(); ++axis) {
+    elements *= static_cast<double>(std::max<int64_t>(weight[axis].value_or(1), 1));
   }
-  if (taps > most_taps) {
-    unsupported("the weight is empty but has {} taps; the most is {}", taps, most_taps);
+  if (elements > most_elements) {
+    unsupported("the weight is empty, but its groups and sizes multiply to {}; the most is {}",
+                elements, most_elements);
   }
 }
 
@@ -27,7 +31,7 @@ size_t checked_spatial_rank(const RuleContext& context) {
   for (size_t axis = 0; axis < kernel.size(); ++axis) {
     agreed(kernel[axis], weight[axis + 2], "a size in kernel_shape");
   }
-  check_empty_weight(weight);
+  check_empty_weight(context, weight);
   return rank - 2;
 }
 
@@ -113,6 +117,7 @@ void conv_types(RuleContext& context) {
   if (context.phase() != Phase::facts || !context.input(1).ranked) return;
   const Shape& weight = context.shape(1);
   if (weight.size() < 3) return;
+  check_empty_weight(context, weight);
   const size_t spatial_rank = weight.size() - 2;
   require_divisible(weight[0], count_attribute(context, "group", 1),
                     context.node().is("Conv") ? "output" : "input");

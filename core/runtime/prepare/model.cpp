@@ -164,6 +164,10 @@ std::vector<StepNote> Model::explain() const {
   for (size_t i = 0; i < states_.size(); ++i)
     frame.input(inputs_.size() + i).dims = states_[i].hint;
   try {
+    // Kernels size their tables by the inputs, trusting that memory holds those.
+    for (const Endpoint& input : inputs_) {
+      const Charge would_fit(checked_byte_size(input.facts.dtype, input.hint));
+    }
     frame.foresee(&notes);
   } catch (const Error& error) {
     host_->log(

@@ -95,6 +95,15 @@ def test_a_decoder_is_timed_and_explained_with_an_empty_cache(rng, tmp_path):
     assert "do not fit" not in cli("explain", model, *flags).stderr
 
 
+def test_explain_makes_no_plan_for_an_input_that_no_memory_holds(tmp_path):
+    inputs = {name: np.ones((1, 1, 1, 1), np.float32) for name in "xw"}
+    nodes = [node("Conv", "x w", auto_pad="SAME_UPPER")]
+    model = make_model(nodes, inputs, shapes={"w": [1, 1, 2**20, 2**20]})
+    notice = cli("explain", write(tmp_path / "m.onnx", model)).stderr
+    assert "do not fit" in notice
+    assert "max-memory" in notice
+
+
 def test_the_profile_gives_time_share_and_rate_for_each_step():
     profile = cli_json("bench", MODEL, "--runs", 3, "--profile")["profile"]
     assert sum(step["share"] for step in profile) == pytest.approx(1)
