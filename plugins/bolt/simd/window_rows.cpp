@@ -1,6 +1,7 @@
 // Depthwise tiles for the usual kernels, and a loop for any window.
 #include "bolt/simd/window_rows.hpp"
 
+#include <algorithm>
 #include <array>
 #include <limits>
 
@@ -127,7 +128,7 @@ struct Average {
     const int64_t count = counts_padding ? padded_taps(job.geometry->rows, at.top) *
                                                padded_taps(job.geometry->columns, at.left)
                                          : at.rows.size() * at.columns.size();
-    const Vector factor = splat(1.0F / static_cast<float>(count));
+    const Vector factor = splat(1.0F / static_cast<float>(std::max<int64_t>(count, 1)));
     TENON_UNROLL for (Vector& sum : sums) sum = hn::Mul(sum, factor);
   }
 };

@@ -89,8 +89,8 @@ void Walk::choose_mode() {
   } else if (is_long && inner.stride == 1 && last_offset_ == INT64_MAX) {
     mode_ = has_one_axis ? Mode::same_order : Mode::runs;
     stretch_ = inner.size;
-  } else if (pattern_size % inner.size == 0 && next.stride == 0 &&
-             inner.size * next.size >= shortest_stretch) {
+  } else if (inner.size * next.size >= shortest_stretch && next.stride == 0 &&
+             pattern_size % inner.size == 0) {
     mode_ = Mode::pattern;
     stretch_ = inner.size * next.size;
   }

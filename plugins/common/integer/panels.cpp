@@ -14,6 +14,9 @@ namespace {
 /// Dot::bytes takes three instructions where Dot::words takes four.
 constexpr double most_spills_a_step = 0.3;
 
+/// A centred weight is used up within three steps, and the second of its pair within three more.
+constexpr int64_t most_spills_of_one_step = 5;
+
 /// Moves as much of each weight into `taken` as a step can hold. Returns whether any is left.
 bool take_step(int16_t* weights, int64_t count, Dot dot, int8_t* taken) {
   const int16_t room = dot == Dot::bytes ? most_lane_weight : 256;
@@ -164,6 +167,7 @@ Panels::Panels(const Filter& filter, const Runs& runs, const sdk::NodeStore& sto
   if (index_.data()[0] != 0) dot_ = Dot::words;
   steps_ = runs.count * runs.steps_each(dot_);
   require_sound(first_spill(0) == 0 && std::is_sorted(index_.data() + 1, sums(0)));
+  require_sound(first_spill(vectors_) <= vectors_ * steps_ * most_spills_of_one_step);
   words_ = buffer(", weights", &Packing::words,
                   vectors_ * steps_ * lanes_ + first_spill(vectors_) * (lanes_ + 1));
   require_sound(

@@ -231,6 +231,17 @@ def test_a_damaged_index_is_passed_over_even_in_a_trusted_file(net, damage, warn
     assert_right(loaded, net)
 
 
+def test_a_forged_count_of_spills_is_refused_before_it_is_allocated(tmp_path):
+    inputs = {"x": np.ones((1, 1, 3, 3), np.uint8)}
+    constants = {"w": np.ones((2, 1, 3, 3), np.int8)}
+    model = make_model([node("ConvInteger", "x w")], inputs, constants=constants)
+    path = convert(model, tmp_path, prepare=True, backends="bolt")
+    [index] = [each for each in entries(section(path, "prepared")) if ", index" in each["key"]]
+    overwrite(path, index["offset"] + 8, np.int32([2**31 - 1]).tobytes())
+    with pytest.raises(tenon.Error, match="its packed weights are damaged"):
+        Loaded(path, prepared="trust", backends="bolt")
+
+
 def test_tuning_choices_are_followed_unasked_and_nothing_is_timed(tmp_path):
     model = make_model([node("Neg", "x")], {"x": X})
     for _ in range(2):  # the second time, the choice comes from the cache

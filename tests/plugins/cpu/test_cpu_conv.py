@@ -187,9 +187,9 @@ def test_one_packing_serves_every_size(rng, op, declared):
 
 
 @pytest.mark.parametrize(("op", "channels"), [("Conv", (2, 0)), ("ConvTranspose", (0, 2))])
-def test_empty_weights_with_many_taps_meet_the_memory_limit(op, channels):
+def test_empty_weights_with_many_taps_are_refused(op, channels):
     inputs = {"x": np.ones((1, 0, 2, 2), np.float32)}
     constants = {"w": np.ones((*channels, 2**20, 2**20), np.float32)}
     model = make_model([node(op, "x w", auto_pad="SAME_UPPER")], inputs, constants=constants)
-    with pytest.raises(tenon.Error, match="max-memory"):
+    with pytest.raises(tenon.Error, match="the weight is empty"):
         tenon.Session(tenon.Model(model)).run(inputs)

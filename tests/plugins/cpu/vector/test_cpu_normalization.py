@@ -29,6 +29,12 @@ def test_layer_normalization(rng, shape, axis, parameter_shape, inputs, outputs)
     check_on_cpu("LayerNormalization", nodes, {"x": random(rng, shape)}, constants=constants)
 
 
+def test_empty_rows_with_a_broadcast_scale_still_have_statistics(rng):
+    nodes = [node("LayerNormalization", "x s b", "y mean inverse", axis=1)]
+    constants = {"s": random(rng, (7, 1)), "b": random(rng, (7, 1))}
+    check_on_cpu("LayerNormalization", nodes, {"x": random(rng, (3, 7, 0))}, constants=constants)
+
+
 @shapes
 def test_rms_normalization(rng, shape, axis, parameter_shape):
     nodes = [node("Abs", "x", "t"), node("RMSNormalization", "t s", axis=axis, epsilon=0.01)]
