@@ -133,7 +133,7 @@ def test_a_wild_grid_reads_only_the_image(mode, padding, backend):
 
 @pytest.mark.parametrize("op", ["Conv", "MaxPool"])
 def test_a_gpu_refuses_what_it_cannot_count_in_32_bits(op, gpu):
-    """Planning at the hint shape allocates no tensor."""
+    """Planning at the hint shape allocates no tensor, and a resident input needs no host memory."""
     inputs = {"x": floats(1, 4, 4, 4)}
     attributes = {"kernel_shape": [2, 2]} if op == "MaxPool" else {}
     nodes = [node(op, "x" if attributes else "x w", **attributes)]
@@ -142,5 +142,5 @@ def test_a_gpu_refuses_what_it_cannot_count_in_32_bits(op, gpu):
     )
     notices = []
     options = {"shape": {"x": (1, 4, 2**31, 4)}, "log": lambda _, text: notices.append(text)}
-    tenon.Model(model, **gpu.options(), **options).steps()
+    tenon.Model(model, **gpu.options(), **options, resident=True).steps()
     assert any("counts in 32 bits" in text for text in notices)

@@ -164,9 +164,10 @@ std::vector<StepNote> Model::explain() const {
   for (size_t i = 0; i < states_.size(); ++i)
     frame.input(inputs_.size() + i).dims = states_[i].hint;
   try {
-    // Kernels size their tables by the inputs, trusting that memory holds those.
-    for (const Endpoint& input : inputs_) {
-      const Charge would_fit(checked_byte_size(input.facts.dtype, input.hint));
+    // Kernels size their tables by the inputs, trusting that the host's memory holds those.
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      if (program_->slot(program_->inputs[i]).value->device != nullptr) continue;
+      const Charge would_fit(checked_byte_size(inputs_[i].facts.dtype, inputs_[i].hint));
     }
     frame.foresee(&notes);
   } catch (const Error& error) {
