@@ -1,5 +1,7 @@
 """Small files that come to far more once their calls and shared fields are copied out."""
 
+import functools
+
 import flatbuffers
 import numpy as np
 import onnx
@@ -132,6 +134,25 @@ def shared_text(place: str) -> bytes:
     return bytes(builder.Output())
 
 
+def shared_sparse_indices() -> bytes:
+    """Tensors of one element, which all have the same long list of indices."""
+    indices = tflite.filled(schema.Uint8VectorT(), values=np.zeros(2**20, np.uint8))
+    indices.Pack = functools.cache(indices.Pack)
+    level = tflite.filled(
+        schema.DimensionMetadataT(),
+        format=1,
+        arraySegmentsType=1,
+        arraySegments=tflite.filled(schema.Int32VectorT(), values=[0, 1]),
+        arrayIndicesType=3,
+        arrayIndices=indices,
+    )
+    sparsity = tflite.filled(schema.SparsityParametersT(), traversalOrder=[0], dimMetadata=[level])
+    model = tflite.single_op("ABS", tflite.floats(2))
+    for _ in range(1600):
+        model.main.op("DENSIFY", tflite.floats(1).const.having(sparsity=sparsity))
+    return bytes(model)
+
+
 def shared_option() -> bytes:
     builder = flexbuffers.Builder()
     with builder.Map(), builder.Vector("texts"):
@@ -155,4 +176,5 @@ EXPANDING = {
     "ops' names": (lambda: shared_text("op"), "max-memory"),
     "signatures' keys": (lambda: shared_text("signature"), "max-memory"),
     "custom options": (shared_option, "max-memory"),
+    "sparse indices": (shared_sparse_indices, "max-memory"),
 }

@@ -6,6 +6,7 @@
 #include "core/import/expansion.hpp"
 #include "core/import/tflite/declared.hpp"
 #include "core/import/tflite/operand.hpp"
+#include "core/import/tflite/sparse.hpp"
 #include "core/limits/limits.hpp"
 
 namespace tenon::core::tflite {
@@ -34,6 +35,13 @@ Expansion measure_use(const schema::Subgraph& subgraph, int64_t index) {
   return size;
 }
 
+/// Expanding a sparse tensor walks its indices and values, however small the result is.
+double sparse_bytes(const File& file, const schema::Tensor& tensor) {
+  if (tensor.sparsity() == nullptr) return 0;
+  return static_cast<double>(sizeof(int64_t) * count_numbers(*tensor.sparsity()) +
+                             file.buffer(tensor.buffer()).size());
+}
+
 double option_bytes(const File& file, const schema::Operator& op) {
   const schema::Handle& handle = or_defaults(op.options_as_handle());
   return static_cast<double>(file.custom_name(op).size() + file.custom_options(op).size()) +
@@ -55,7 +63,7 @@ class SubgraphMeter {
     Expansion total;
     for (const schema::Tensor* tensor : items(subgraph.tensors())) {
       total.names += 1;
-      total.bytes += sizeof(Value) + length(tensor->name());
+      total.bytes += sizeof(Value) + length(tensor->name()) + sparse_bytes(*file_, *tensor);
     }
     add_uses(subgraph, subgraph.inputs(), total);
     add_uses(subgraph, subgraph.outputs(), total);

@@ -16,15 +16,19 @@ struct Level {
   Dims indices;
 };
 
-Dims read_numbers(schema::Numbers kind, const void* table) {
-  if (table == nullptr) return {};
-  if (kind == schema::Numbers_Ints)
-    return numbers(static_cast<const schema::Ints*>(table)->values());
+/// Calls `use` with a list of whichever width it has, or with null.
+auto with_list(schema::Numbers kind, const void* table, const auto& use) {
+  if (table == nullptr) return use(static_cast<const flatbuffers::Vector<int32_t>*>(nullptr));
+  if (kind == schema::Numbers_Ints) return use(static_cast<const schema::Ints*>(table)->values());
   if (kind == schema::Numbers_Shorts) {
-    return numbers(static_cast<const schema::Shorts*>(table)->values());
+    return use(static_cast<const schema::Shorts*>(table)->values());
   }
   if (kind != schema::Numbers_Bytes) invalid("its sparse indices are of an unknown type");
-  return numbers(static_cast<const schema::Bytes*>(table)->values());
+  return use(static_cast<const schema::Bytes*>(table)->values());
+}
+
+Dims read_numbers(schema::Numbers kind, const void* table) {
+  return with_list(kind, table, [](const auto* list) { return numbers(list); });
 }
 
 /// The sizes and strides of the tensor's axes, counted in blocks, and then of those in a block.
@@ -104,6 +108,20 @@ struct Expansion {
 };
 
 }  // namespace
+
+size_t count_numbers(const schema::Sparsity& sparsity) {
+  const auto length = [](const auto* list) -> size_t { return list == nullptr ? 0 : list->size(); };
+  size_t count = length(sparsity.order()) + length(sparsity.blocked_axes());
+  // Each axis has at most two levels.
+  const size_t levels = std::min<size_t>(length(sparsity.levels()), size_t{2} * TENON_MAX_RANK);
+  for (size_t i = 0; i < levels; ++i) {
+    const schema::Level& level = *sparsity.levels()->Get(static_cast<flatbuffers::uoffset_t>(i));
+    if (!level.is_compressed()) continue;
+    count += with_list(level.starts_type(), level.starts(), length) +
+             with_list(level.indices_type(), level.indices(), length);
+  }
+  return count;
+}
 
 TensorPtr densify(const schema::Sparsity& sparsity, DType dtype, const Dims& dims, Bytes values) {
   if (sdk::is_narrow(dtype)) unsupported("it is sparse and {}", dtype_name(dtype));
