@@ -25,6 +25,7 @@ import numpy as np
 import tenon
 from bench.gpu import cuda_networks
 from bench.models.workloads import Array
+from bench.runtimes.tenon_runner import PROGRAM
 from bench.timing import median_seconds, seconds_of
 
 TOLERANCE = 1e-2
@@ -122,10 +123,9 @@ def measure(case: Case, exported: Any, compiled: Any, turn: Any) -> tuple[str, f
 
 def first_result_seconds(name: str) -> float:
     """The whole life of a process that runs the network once, from a warm cache."""
-    program = tenon.library_path().parents[1] / "bin" / "tenon"
     flags = ["--generate", "--backends", "cuda", "--precision", "fp16", "--tune", "fast"]
     with tempfile.TemporaryDirectory() as folder:
-        command = [str(program), "run", str(cuda_networks.onnx_file(name)), *flags]
+        command = [str(PROGRAM), "run", str(cuda_networks.onnx_file(name)), *flags]
 
         def run() -> None:
             subprocess.run([*command, "--cache-dir", folder], check=True, capture_output=True)

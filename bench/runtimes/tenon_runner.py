@@ -6,6 +6,8 @@ import tenon
 from bench.models.workloads import Array, Workload
 from bench.runtimes.runner import Base
 
+PROGRAM = tenon.library_path().parents[1] / "bin" / "tenon"
+
 
 class Runner(Base):
     # What the command line adds to the defaults.

@@ -12,6 +12,7 @@ import numpy as np
 import tenon
 from bench.models import networks, workloads
 from bench.models.workloads import Array
+from bench.runtimes.tenon_runner import PROGRAM
 
 Samples = list[dict[str, Array]]
 
@@ -88,8 +89,7 @@ def onnxruntime_results(model: Path, samples: Samples) -> list[Array]:
 
 
 def tenon_quantise(source: Path, target: Path, samples: Samples, flags: str) -> None:
-    program = tenon.library_path().parents[1] / "bin" / "tenon"
-    command = [str(program), "quantize", str(source), "-o", str(target)]
+    command = [str(PROGRAM), "quantize", str(source), "-o", str(target)]
     with tempfile.TemporaryDirectory() as data:
         for number, sample in enumerate(samples):
             Path(data, str(number)).mkdir()

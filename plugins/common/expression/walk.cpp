@@ -91,6 +91,7 @@ void Walk::choose_mode() {
     stretch_ = inner.size;
   } else if (inner.size * next.size >= shortest_stretch && next.stride == 0 &&
              pattern_size % inner.size == 0) {
+    // The length is tested first, since the inner axis may be empty.
     mode_ = Mode::pattern;
     stretch_ = inner.size * next.size;
   }
