@@ -33,8 +33,12 @@ class Weights:
     is_tied: bool = False  # one embedding table, which a Gather reads too
 
     @property
+    def is_quantised(self) -> bool:
+        return self.bits <= 8
+
+    @property
     def bytes_each(self) -> float:
-        return self.bits / 8 + (4 / BLOCK if self.bits < 32 else 0)
+        return self.bits / 8 + (4 / BLOCK if self.is_quantised else 0)
 
     def shapes_past_the_caches(self) -> Shapes:
         count = int(MODEL_BYTES / self.bytes_each)
@@ -46,6 +50,7 @@ class Weights:
 KINDS = (
     Weights("fp32", 32),
     Weights("fp32, tied", 32, is_tied=True),
+    Weights("bf16", 16),  # ONNX Runtime keeps these in fp32
     Weights("int8", 8),
     Weights("int8, rounded input", 8, accuracy_level=4),
     Weights("int4", 4),
@@ -62,7 +67,7 @@ def _product(kind: Weights, i: int, k: int, n: int) -> tuple[list[onnx.NodeProto
     rng = np.random.default_rng(i)
     x, w, y = f"x{i}", f"w{i}", f"x{i + 1}"
     spread = (12 / k) ** 0.5
-    if kind.bits == 32:
+    if not kind.is_quantised:
         matrix = (rng.random((n, k) if kind.is_tied else (k, n), np.float32) - 0.5) * spread
         if not kind.is_tied:
             return [helper.make_node("MatMul", [x, w], [y])], [matrix]
@@ -106,13 +111,14 @@ def runs(kind: Weights, shapes: Shapes, rows: int, threads: int) -> dict[str, Ca
     x = np.random.default_rng(0).standard_normal((rows, shapes[0][0]), np.float32)
     name, value = ("ids", np.arange(rows)) if kind.is_tied else ("x0", x)
     model = _model(kind, shapes, name, value)
-    ours = tenon.Session(tenon.Model(model, threads=threads))
+    precision = "bf16" if kind.bits == 16 else "fp32"
+    ours = tenon.Session(tenon.Model(model, threads=threads, precision=precision))
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     theirs = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     [actual], [expected] = ours.run({name: value}), theirs.run(None, {name: value})
     # Roundings that fall differently add up along the chain.
-    allowed = 0.01 * len(shapes) ** 0.5 if kind.accuracy_level else 1e-4
+    allowed = 0.01 * len(shapes) ** 0.5 if kind.accuracy_level or kind.bits == 16 else 1e-4
     if not np.linalg.norm(actual - expected) <= allowed * np.linalg.norm(expected):
         raise RuntimeError(f"{kind.title}: Tenon and ONNX Runtime differ")
     return {"tenon": ours.execute, "peer": lambda: theirs.run(None, {name: value})}
