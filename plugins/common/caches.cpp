@@ -17,7 +17,7 @@ int64_t l2_cache_bytes() {
 
 bool one_stream_saturates() {
 #if defined(__x86_64__)
-  return __builtin_cpu_is("amd");
+  return __builtin_cpu_is("amd") && __builtin_cpu_supports("avx512f");
 #else
   return false;
 #endif

@@ -9,7 +9,8 @@ namespace tenon::common {
 int64_t l2_cache_bytes();
 
 /// Whether a core that reads memory in order gets its whole bandwidth with no prefetch
-/// instructions. AMD's do. Intel's server cores need those instructions, and several streams.
+/// instructions. Zen 5 does, and AMD's other cores with AVX-512 are taken to. Zen 3 and Intel's
+/// server cores need those instructions, and several streams.
 bool one_stream_saturates();
 
 }  // namespace tenon::common
