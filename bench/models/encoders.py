@@ -1,11 +1,11 @@
-"""The transformer encoders that are timed: BERT-base, ViT-B/16 and Whisper-tiny's."""
+"""The transformer encoders that are timed: BERT-base, MiniLM, ViT-B/16 and Whisper-tiny's."""
 
 from pathlib import Path
 from typing import Any
 
 from bench.models.cache import cached
 from bench.models.zoo import files
-from bench.models.zoo.models import Network
+from bench.models.zoo.models import NETWORKS, Network, transformer
 
 BERT_REPOSITORY = "google-bert/bert-base-uncased"
 WHISPER_FRAMES = (80, 3000)
@@ -24,18 +24,35 @@ def vit_file() -> Path:
     return files.model_file("vit-torchscript")
 
 
+def _whisper_encoder() -> Any:
+    import transformers
+
+    whole = transformers.WhisperModel.from_pretrained("openai/whisper-tiny", return_dict=False)
+    return whole.encoder.eval()
+
+
 def whisper_encoder_file() -> Path:
-    def build() -> Any:
-        import transformers
-
-        whole = transformers.WhisperModel.from_pretrained("openai/whisper-tiny", return_dict=False)
-        return whole.encoder.eval()
-
     def export(path: Path) -> None:
         import numpy as np
 
         sample = {"input_features": np.zeros((1, *WHISPER_FRAMES), np.float32)}
-        network = Network(build, {"input_features": {0: "batch"}}, ("hidden",), (sample,))
+        axes = {"input_features": {0: "batch"}}
+        network = Network(_whisper_encoder, axes, ("hidden",), (sample,))
         files.export(network, "torchscript", path)
 
     return cached("whisper_encoder.onnx", export)
+
+
+# Each encoder as a torch.nn.Module that has its ONNX file's inputs and outputs.
+BUILDERS = {
+    "bert": NETWORKS["bert"].build,
+    "minilm": transformer(
+        "BertModel",
+        "sentence-transformers/all-MiniLM-L6-v2",
+        {"input_ids": {}, "attention_mask": {}, "token_type_ids": {}},
+        ("last_hidden_state",),
+        samples=(),
+    ).build,
+    "vit": NETWORKS["vit"].build,
+    "whisper_encoder": _whisper_encoder,
+}

@@ -24,7 +24,7 @@ class Workload:
     model: Path
     inputs: dict[str, Array]
     output_names: list[str]
-    # The name in `networks`, for converters that start from PyTorch.
+    # The name in `networks` or `encoders`, for converters that start from PyTorch.
     network: str | None = None
     # Runtimes round such a model's integers differently, so its outputs are compared loosely.
     is_quantised: bool = False
@@ -71,13 +71,14 @@ def minilm(length: int, batch: int = 1) -> Workload:
 
         shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), path)
 
-    return _workload(f"minilm_{length}", cached("minilm.onnx", download), tokens(length, batch))
+    model = cached("minilm.onnx", download)
+    return _workload(f"minilm_{length}", model, tokens(length, batch), "minilm")
 
 
 def bert(length: int, batch: int = 1) -> Workload:
     inputs = tokens(length, batch)
     del inputs["token_type_ids"]
-    return _workload(f"bert_{length}", encoders.bert_file(), inputs)
+    return _workload(f"bert_{length}", encoders.bert_file(), inputs, "bert")
 
 
 def matmul(m: int, k: int, n: int) -> Workload:
@@ -163,10 +164,11 @@ def find(name: str, batch: int = 1, size: int = networks.IMAGE_SIZE) -> Workload
     if match := re.fullmatch(r"bert_(\d+)", name):
         return bert(int(match[1]), batch)
     if name == "vit":
-        return _workload(name, encoders.vit_file(), {"pixel_values": _normal((batch, 3, 224, 224))})
+        pixels = _normal((batch, 3, 224, 224))
+        return _workload(name, encoders.vit_file(), {"pixel_values": pixels}, name)
     if name == "whisper_encoder":
         features = _normal((batch, *encoders.WHISPER_FRAMES))
-        return _workload(name, encoders.whisper_encoder_file(), {"input_features": features})
+        return _workload(name, encoders.whisper_encoder_file(), {"input_features": features}, name)
     if match := re.fullmatch(r"matmul_(\d+)x(\d+)x(\d+)", name):
         return matmul(*map(int, match.groups()))
     path = Path(name).absolute()

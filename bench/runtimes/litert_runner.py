@@ -3,9 +3,11 @@
 import subprocess
 import sys
 import sysconfig
+import tempfile
 import venv
 from pathlib import Path
 
+import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
 from bench.models.cache import models_folder
@@ -14,11 +16,14 @@ from bench.runtimes.runner import Base, converted, run_converter
 
 CONVERTER = "litert-torch==0.10.0"
 CONVERT = """
-import sys, litert_torch, torch
-from bench.models import networks
-name, path, *shape = sys.argv[1:]
-network = litert_torch.to_channel_last_io(networks.build(name), args=[0]).eval()
-litert_torch.convert(network, (torch.zeros(*map(int, shape)),)).export(path)
+import sys, litert_torch, numpy, torch
+from bench.models import encoders, networks
+name, path, inputs = sys.argv[1:]
+example = tuple(map(torch.from_numpy, numpy.load(inputs).values()))
+network = encoders.BUILDERS[name]() if name in encoders.BUILDERS else networks.build(name)
+if example[0].ndim == 4:
+    network = litert_torch.to_channel_last_io(network, args=[0])
+litert_torch.convert(network.eval(), example).export(path)
 """
 
 
@@ -36,23 +41,25 @@ def _converter_python() -> Path:
     return python
 
 
-def _channels_last(workload: Workload) -> Array:
-    (image,) = workload.inputs.values()
-    return image.transpose(0, 2, 3, 1).copy()
+def _inputs(workload: Workload) -> list[Array]:
+    """A converted network takes its image channels-last."""
+    arrays = list(workload.inputs.values())
+    if not workload.is_tflite and arrays[0].ndim == 4:
+        arrays[0] = arrays[0].transpose(0, 2, 3, 1).copy()
+    return arrays
 
 
 class Runner(Base):
     def __init__(self, workload: Workload, threads: int) -> None:
         self.interpreter = Interpreter(model_path=str(self.convert(workload)), num_threads=threads)
-        arrays = workload.inputs.values() if workload.is_tflite else [_channels_last(workload)]
-        ports = self.interpreter.get_input_details()
-        feeds = [(port["index"], array) for port, array in zip(ports, arrays, strict=True)]
-        for port, (index, array) in zip(ports, feeds, strict=True):
+        feeds = list(zip(self.interpreter.get_input_details(), _inputs(workload), strict=True))
+        for port, array in feeds:
             if tuple(port["shape"]) != array.shape:
-                self.interpreter.resize_tensor_input(index, array.shape)
+                self.interpreter.resize_tensor_input(port["index"], array.shape)
         self.interpreter.allocate_tensors()
-        for index, array in feeds:
-            self.interpreter.set_tensor(index, array)
+        for port, array in feeds:
+            # The converter narrows int64 inputs to int32.
+            self.interpreter.set_tensor(port["index"], array.astype(port["dtype"], copy=False))
 
     @classmethod
     def convert(cls, workload: Workload) -> Path:
@@ -63,11 +70,11 @@ class Runner(Base):
             raise RuntimeError("its converter starts from PyTorch, and this model is an ONNX file")
 
         def make(path: Path) -> None:
-            shape = map(str, _channels_last(workload).shape)
             checkout = Path(__file__).parents[2]
-            run_converter(
-                [_converter_python(), "-c", CONVERT, network, path, *shape], path, checkout
-            )
+            with tempfile.NamedTemporaryFile(suffix=".npz") as inputs:
+                np.savez(inputs.name, *_inputs(workload))
+                arguments = ("-c", CONVERT, network, path, inputs.name)
+                run_converter([_converter_python(), *arguments], path, checkout)
 
         return converted(workload, "tflite", make)
 

@@ -48,7 +48,7 @@ def _pictures(*shapes: tuple[int, int, int]) -> tuple[Inputs, ...]:
     return tuple({"pixel_values": _normal(batch, 3, *size)} for batch, *size in shapes)
 
 
-def _transformer(
+def transformer(
     kind: str,
     repository: str,
     axes: dict[str, dict[int, str]],
@@ -93,24 +93,24 @@ _TEXT_AXES = {name: {0: "batch", 1: "length"} for name in ("input_ids", "attenti
 _TEXTS = (_text(2, 12), _text(1, 7), _text(3, 33))
 
 NETWORKS = {
-    "bert": _transformer(
+    "bert": transformer(
         "BertModel",
         "google-bert/bert-base-uncased",
         _TEXT_AXES,
         ("last_hidden_state", "pooler_output"),
         _TEXTS,
     ),
-    "gpt2": _transformer(
+    "gpt2": transformer(
         "GPT2LMHeadModel", "openai-community/gpt2", _TEXT_AXES, ("logits",), _TEXTS, use_cache=False
     ),
-    "vit": _transformer(
+    "vit": transformer(
         "ViTForImageClassification",
         "google/vit-base-patch16-224",
         {"pixel_values": {0: "batch"}},
         ("logits",),
         _pictures((2, 224, 224), (1, 224, 224)),
     ),
-    "whisper": _transformer(
+    "whisper": transformer(
         "WhisperForConditionalGeneration",
         "openai/whisper-tiny",
         {"input_features": {0: "batch"}}
@@ -119,7 +119,7 @@ NETWORKS = {
         (_speech(2, 5), _speech(1, 9)),
         use_cache=False,
     ),
-    "detr": _transformer(
+    "detr": transformer(
         "DetrForObjectDetection",
         "facebook/detr-resnet-50",
         {"pixel_values": {0: "batch", 2: "height", 3: "width"}},
